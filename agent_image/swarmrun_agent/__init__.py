@@ -1,0 +1,1 @@
+"""What runs inside a swarm: the agents and the monitor."""

@@ -1,0 +1,158 @@
+"""The typed client of the scripts."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Self, get_args
+
+import msgspec
+from redis import exceptions
+from redis.asyncio import Redis
+from redis.commands.core import AsyncScript
+
+from swarmrun.blackboard.lua import script_source
+from swarmrun.blackboard.messages import (
+    Checkpoint,
+    Event,
+    Exchange,
+    Opening,
+    Orders,
+    Reply,
+    Rules,
+    Seat,
+    Snapshot,
+)
+from swarmrun.launch import REDIS_PASSWORD_VARIABLE, REDIS_URL_VARIABLE
+from swarmrun.spec import Status
+from swarmrun.spec.workers import Priority
+
+# Redis is away, loading, full or failing over. Every script is safe to repeat after one of these.
+UNAVAILABLE = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.OutOfMemoryError,
+    exceptions.ReadOnlyError,
+)
+EVENTS_PER_POLL = 500
+# Rank 0 is for last attempts.
+RANKS = {priority: rank for rank, priority in enumerate(get_args(Priority), start=1)}
+_SOCKET_TIMEOUT = 5
+_WAKE_TIMEOUT_MS = 3000
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_reply = msgspec.msgpack.Decoder(Reply).decode
+_decode_event = msgspec.msgpack.Decoder(Event).decode
+
+
+class Evicted(Exception):
+    """The agent has lost its seat, and with it every claim and reservation."""
+
+
+class Superseded(Exception):
+    """A newer monitor has taken charge."""
+
+
+class Forgot(Exception):
+    """The board has lost writes, and must be opened again."""
+
+
+_REFUSALS = {"REFUSED evicted": Evicted, "REFUSED superseded": Superseded, "REFUSED forgot": Forgot}
+
+
+class Blackboard:
+    """One run's keys in Redis. Each script's header says what it does."""
+
+    def __init__(self, url: str, run: str, password: str | None = None) -> None:
+        self.redis: Redis = Redis.from_url(
+            url,
+            password=password,
+            protocol=2,
+            socket_timeout=_SOCKET_TIMEOUT,
+            socket_connect_timeout=_SOCKET_TIMEOUT,
+        )
+        self.prefix = f"swarmrun:{{{run}}}:"
+        self._scripts: dict[str, AsyncScript] = {}
+        # The fence on a monitor's calls: its epoch, and the latest version of the board that it has seen.
+        self._epoch = self._version = 0
+
+    @classmethod
+    def from_environment(cls, run: str) -> Self:
+        return cls(os.environ[REDIS_URL_VARIABLE], run, os.environ.get(REDIS_PASSWORD_VARIABLE))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.redis.aclose()
+
+    async def _run(self, name: str, request: object) -> Any:
+        if name not in self._scripts:
+            self._scripts[name] = self.redis.register_script(script_source(name))
+        try:
+            return await self._scripts[name]([self.prefix + "state"], [_encode(request)])
+        except exceptions.ResponseError as error:
+            if refusal := _REFUSALS.get(str(error)):
+                raise refusal from None
+            if str(error).startswith(("BUSY", "MISCONF")):  # A slow script, or a full disk.
+                raise exceptions.ConnectionError(str(error)) from error
+            raise
+
+    # For agents
+
+    async def join(self, agent: str, session: str) -> bool:
+        return bool(await self._run("join", {"agent": agent, "session": session}))
+
+    async def exchange(self, request: Exchange) -> Reply:
+        packed, *columns = await self._run("exchange", request)
+        reply = _decode_reply(packed)
+        for number, batch in enumerate(reply.batches):
+            batch.tasks, batch.histories, batch.abandons = columns[3 * number : 3 * number + 3]
+        return reply
+
+    async def heartbeat(self, agent: str, session: str) -> None:
+        await self._run("heartbeat", {"agent": agent, "session": session})
+
+    async def leave(self, agent: str, session: str) -> None:
+        await self._run("evict", {"agents": [agent], "session": session, "died": False})
+
+    async def wait_for_wake(self, seen: bytes) -> bytes:
+        """Block until there may be something new to do, or a few seconds pass. Returns the next `seen`."""
+        streams: Any = await self.redis.xread({self.prefix + "wake": seen}, block=_WAKE_TIMEOUT_MS)
+        return bytes(streams[0][1][-1][0]) if streams else seen
+
+    # For the monitor
+
+    async def open(self, epoch: int, rules: Rules, checkpoint: Checkpoint) -> Opening:
+        kept, last, keys = await self._run("open", {"epoch": epoch, "rules": rules, "checkpoint": checkpoint})
+        self._epoch, self._version = epoch, checkpoint.version
+        return Opening(bool(kept), last.decode(), [key.decode() for key in keys])
+
+    async def post(self, worker: str, priority: Priority, keys: Sequence[str], tasks: Sequence[str]) -> None:
+        request = {"lane": f"{RANKS[priority]}/{worker}", "keys": keys, "tasks": tasks}
+        self._version = await self._run("post", self._fence() | request)
+
+    async def poll(self, cursor: str, orders: Orders) -> tuple[Snapshot, list[tuple[str, Event]]]:
+        request = {"cursor": cursor, "count": EVENTS_PER_POLL} | msgspec.to_builtins(orders)
+        packed, entries = await self._run("poll", self._fence() | request)
+        snapshot = msgspec.msgpack.decode(packed, type=Snapshot)
+        self._version = snapshot.version
+        return snapshot, [(entry.decode(), _decode_event(fields[1])) for entry, fields in entries]
+
+    async def publish_status(self, status: Status) -> None:
+        await self.redis.set(self.prefix + "status", status.model_dump_json(exclude_none=True))
+
+    def _fence(self) -> dict[str, Any]:
+        return {"epoch": self._epoch, "version": self._version}
+
+    # For anyone who watches over the run
+
+    async def status(self) -> Status | None:
+        published = await self.redis.get(self.prefix + "status")
+        return Status.model_validate_json(published) if published else None
+
+    async def seats(self) -> list[Seat]:
+        packed: Any = await self.redis.hvals(self.prefix + "agents")
+        return [msgspec.msgpack.decode(each, type=Seat) for each in packed]
+
+    async def evict(self, agents: Sequence[str], *, died: bool) -> None:
+        """Free these agents' tasks at once. If they died, each task counts as abandoned."""
+        await self._run("evict", {"agents": agents, "died": died})

@@ -1,0 +1,53 @@
+-- An agent's one call on the hot path. In order, it releases finished calls' reservations, settles
+-- tasks, reserves for new calls and claims new tasks.
+-- Request: agent, session, sequence, releases, growth, settlements, asks, room, roomByWorker, notice, fault.
+-- Repeating a sequence number repeats the reply and changes nothing.
+-- Returns the reply, then for each claimed batch its tasks, histories and abandon counts.
+-- Refuses with "evicted". Emits task:completed, task:failed, task:requeued, task:parked and task:assigned.
+--- @include seats
+--- @include settle
+--- @include reserve
+--- @include claim
+
+local seat = own_seat()
+if not seat then
+  return refuse("evicted")
+elseif state.forgot or request.sequence > seat.sequence + 1 then
+  -- Redis has lost writes that it had confirmed. Nothing goes on until the monitor has rebuilt the board.
+  state.forgot = true
+  save()
+  return refuse("evicted")
+end
+
+if request.sequence > seat.sequence then
+  if request.fault then
+    halt(request.fault.reason, request.fault.message, true)
+  end
+  enforce_deadline()
+  if state.working > state.rules.maxAgents and not seat.surplus then
+    seat.surplus, state.working = true, state.working - 1
+  end
+  release(seat, request.releases)
+  state.unread = math.max(0, state.unread + request.growth)
+  settle(seat, request.settlements)
+  seat.reply = {
+    at = now,
+    verdicts = reserve(seat, request.asks),
+    retryIn = promote_retries(),
+    surplus = seat.surplus,
+  }
+  seat.reply.halted = state.halt ~= nil
+  seat.reply.batches = claim(seat, request.room, request.roomByWorker)
+  seat.sequence, seat.notice = request.sequence, request.notice
+  save_seat(seat)
+  save()
+end
+
+local reply = { cmsgpack.pack(seat.reply) }
+for _, batch in ipairs(seat.reply.batches) do
+  for _, hash in ipairs({ "tasks", "history", "abandons" }) do
+    local exists = redis.call("EXISTS", prefix .. hash) == 1
+    reply[#reply + 1] = exists and redis.call("HMGET", prefix .. hash, unpack(batch.keys)) or {}
+  end
+end
+return reply

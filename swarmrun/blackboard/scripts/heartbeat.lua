@@ -1,0 +1,8 @@
+-- Renews the lease on all that an agent holds.
+-- Request: agent, session.
+--- @include seats
+
+if own_seat() then
+  beat(request.agent)
+  save()
+end

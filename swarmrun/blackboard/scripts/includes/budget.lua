@@ -1,0 +1,33 @@
+-- Spend and reservations are kept by account, which is one worker on one model tier.
+
+local function account_name(entry)
+  return entry.worker .. "/" .. entry.tier
+end
+
+-- Adds sign times each number in amounts to the entry's account in a ledger.
+local function add_to(ledger, entry, amounts, sign)
+  local name = account_name(entry)
+  local account = ledger[name] or { worker = entry.worker, tier = entry.tier, calls = 0, tokens = 0, cost = 0 }
+  ledger[name] = account
+  for field, amount in pairs(amounts) do
+    if type(amount) == "number" then
+      account[field] = (account[field] or 0) + sign * amount
+    end
+  end
+end
+
+local function total(ledger)
+  local sum = { calls = 0, tokens = 0, cost = 0, growth = 0 }
+  for _, account in pairs(ledger) do
+    for field, amount in pairs(sum) do
+      sum[field] = amount + (account[field] or 0)
+    end
+  end
+  return sum
+end
+
+-- A call whose outcome nobody will learn is charged in full.
+local function charge_in_full(hold)
+  local usage = { calls = hold.calls, tokens = hold.tokens, cost = hold.cost, estimated = hold.tokens }
+  add_to(state.spent, hold, usage, 1)
+end

@@ -1,0 +1,23 @@
+-- Tasks whose next attempt is their last wait in lanes of this rank, and run alone.
+local SOLO_RANK = 0
+
+local function split_lane(lane)
+  local rank, worker = string.match(lane, "^(%d+)/(.*)$")
+  return tonumber(rank), worker
+end
+
+local function lane_of(token)
+  return (string.match(token, " (.*)$"))
+end
+
+local function enqueue(side, lane, ...)
+  redis.call(side, prefix .. "lane:" .. lane, ...)
+  redis.call("ZADD", prefix .. "lanes", (split_lane(lane)), lane)
+end
+
+-- Takes tasks off the board for good.
+local function remove_tasks(keys)
+  for _, hash in ipairs({ "tasks", "history", "abandons" }) do
+    redis.call("HDEL", prefix .. hash, unpack(keys))
+  end
+end

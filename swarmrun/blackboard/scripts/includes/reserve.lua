@@ -1,0 +1,77 @@
+local GRANTED, WAIT, DENIED = 1, 0, -1
+-- One call that is too large for what is left does not end the run. This many in a row do.
+local DENIALS_THAT_HALT = 32
+
+local function release(seat, releases)
+  for _, each in ipairs(releases) do
+    add_to(seat.holds, each.hold, each.hold, -1)
+    add_to(state.reserved, each.hold, each.hold, -1)
+    add_to(state.spent, each.hold, each.usage, 1)
+  end
+end
+
+-- Answers each ask, {worker, tier, tokens, cost, growth}, for the worst case of one call. It is denied if
+-- it can never fit, and waits if it may fit once the calls in flight have settled. Growth is what the
+-- answer may add to the bytes that the synthesis has to read.
+local function reserve(seat, asks)
+  local verdicts = {}
+  if #asks == 0 then
+    return verdicts
+  end
+  local rules, share = state.rules, state.rules.synthesis
+  local spent, reserved, in_flight = total(state.spent), total(state.reserved), {}
+  for _, hold in pairs(state.reserved) do
+    in_flight[hold.tier] = (in_flight[hold.tier] or 0) + hold.calls
+  end
+
+  local function verdict(ask)
+    -- A task that is under way when the budget halts the run may still make calls that fit.
+    local may_call = may_work(ask.worker) or state.halt.reason == "BudgetExhausted"
+    if not may_call then
+      return DENIED
+    end
+    local result = in_flight[ask.tier] >= (rules.maxInFlight[ask.tier] or math.huge) and WAIT or GRANTED
+    for unit, cap in pairs(rules.cap) do
+      local least, most = spent[unit] + ask[unit], spent[unit] + reserved[unit] + ask[unit]
+      local held_back, growing = 0, 0
+      if ask.worker ~= share.worker then
+        held_back = share.base[unit] + share.perByte[unit] * (state.unread + ask.growth)
+        growing = share.perByte[unit] * reserved.growth
+      end
+      if least + held_back > cap then
+        state.denials = state.denials + 1
+        state.shortfall = { unit = unit, needed = math.ceil(ask[unit] + held_back), left = cap - spent[unit] }
+        return DENIED
+      elseif most + held_back + growing > cap then
+        result = WAIT
+      elseif most > state.allowance[unit] then
+        state.wanted[unit] = math.max(state.wanted[unit], ask[unit])
+        result = WAIT
+      end
+    end
+    return result
+  end
+
+  local granted = {}
+  for i, fields in ipairs(asks) do
+    local worker, tier, tokens, cost, growth = unpack(fields)
+    local ask = { worker = worker, tier = tier, calls = 1, tokens = tokens, cost = cost, growth = growth }
+    in_flight[tier] = in_flight[tier] or 0
+    verdicts[i] = verdict(ask)
+    if verdicts[i] == GRANTED then
+      add_to(granted, ask, ask, 1)
+      reserved.tokens, reserved.cost = reserved.tokens + tokens, reserved.cost + cost
+      reserved.growth = reserved.growth + growth
+      in_flight[tier] = in_flight[tier] + 1
+      state.denials = 0
+    end
+  end
+  for _, hold in pairs(granted) do
+    add_to(seat.holds, hold, hold, 1)
+    add_to(state.reserved, hold, hold, 1)
+  end
+  if state.denials >= DENIALS_THAT_HALT then
+    halt("BudgetExhausted", "", false)
+  end
+  return verdicts
+end

@@ -1,0 +1,41 @@
+-- Applies an agent's outcomes: {key, token, status, body, delay}. One whose token is not the task's
+-- current one is dropped. The body is the outcome for the output or, for a requeued task, its history.
+local function settle(seat, settlements)
+  if #settlements == 0 then
+    return
+  end
+  local held, keys = prefix .. "held:" .. seat.name, {}
+  for i, settlement in ipairs(settlements) do
+    keys[i] = settlement[1]
+  end
+  local tokens, events, accepted = redis.call("HMGET", held, unpack(keys)), {}, {}
+  for i, settlement in ipairs(settlements) do
+    local key, token, status, body, delay = unpack(settlement)
+    if tokens[i] == token then
+      accepted[#accepted + 1] = key
+      local event = events[status] or { type = "task:" .. status, agent = seat.name, keys = {}, outcomes = {} }
+      events[status] = event
+      event.keys[#event.keys + 1] = key
+      if status == "requeued" then
+        redis.call("HSET", prefix .. "history", key, body)
+        redis.call("ZADD", prefix .. "delayed", now + delay, lane_of(token) .. " " .. key)
+      else
+        event.outcomes[#event.outcomes + 1] = body
+      end
+    end
+  end
+  if #accepted == 0 then
+    return
+  end
+  redis.call("HDEL", held, unpack(accepted))
+  state.inProgress = state.inProgress - #accepted
+  for status, event in pairs(events) do
+    seat[status] = (seat[status] or 0) + #event.keys
+    if status == "requeued" then
+      wake_agents()
+    else
+      remove_tasks(event.keys)
+    end
+    emit(event)
+  end
+end

@@ -1,0 +1,65 @@
+-- Every script has one key, the run's state, and one MessagePack argument, the request.
+-- The other keys are named from the first, so they share its hash tag:
+--
+--   state          counters, spend, reservations, rules and the run's clock, as one MessagePack value
+--   tasks          hash: task key -> task, for each task that is not settled
+--   lanes          sorted set: the lanes that hold tasks, by rank
+--   lane:<lane>    list of task keys; a lane is "<rank>/<worker>", and lower ranks go first
+--   delayed        sorted set: "<lane> <task key>" of retries, by when they are due
+--   history        hash: task key -> what earlier attempts came to, kept for the agents
+--   abandons       hash: task key -> the number of agents that died holding it
+--   agents         hash: agent name -> its seat
+--   beats          sorted set: agent names, by their last heartbeat
+--   held:<agent>   hash: task key -> fencing token, which is "<claim number> <lane>"
+--   events         stream: each change, with the settled outcomes, until the output has it
+--   wake           stream: idle agents block on it
+--   status         the monitor's latest status, as JSON
+
+local prefix = string.sub(KEYS[1], 1, -#"state" - 1)
+local request = cmsgpack.unpack(ARGV[1])
+local time = redis.call("TIME")
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+local stored = redis.call("GET", KEYS[1])
+local state = stored and cmsgpack.unpack(stored)
+if state then
+  -- The run's clock skips any stretch in which nobody reached the board, so an outage or a
+  -- sleeping laptop neither expires leases nor uses up the deadline.
+  state.clock = state.clock + math.max(0, math.min(now - state.savedAt, state.rules.heartbeat))
+end
+
+local function save()
+  state.savedAt = now
+  state.version = state.version + 1
+  redis.call("SET", KEYS[1], cmsgpack.pack(state))
+end
+
+local function refuse(reason)
+  return redis.error_reply("REFUSED " .. reason)
+end
+
+local function emit(event)
+  event.at = now
+  redis.call("XADD", prefix .. "events", "*", "event", cmsgpack.pack(event))
+end
+
+local function wake_agents()
+  redis.call("XADD", prefix .. "wake", "MAXLEN", 1, "*", "at", now)
+end
+
+-- Stops claims and calls, except those of the synthesis. The first reason stands, unless a fault follows.
+local function halt(reason, message, fatal)
+  if not state.halt or (fatal and not state.halt.fatal) then
+    state.halt = { reason = reason, message = message, fatal = fatal }
+  end
+end
+
+local function enforce_deadline()
+  if state.rules.deadline > 0 and state.clock >= state.rules.deadline then
+    halt("DeadlineReached", "The deadline was reached.", false)
+  end
+end
+
+local function may_work(worker)
+  return not state.halt or (worker == state.rules.synthesis.worker and not state.halt.fatal)
+end

@@ -1,0 +1,63 @@
+-- A monitor takes charge of the board: earlier monitors are fenced out, its rules apply and any halt
+-- is lifted. A board that is missing, is another run's, or is older than the output's checkpoint is
+-- started afresh from that checkpoint, with the whole allowance counted as spent.
+-- Request: epoch, rules, checkpoint {runId, version, cursor, clock, unread, spent, allowance}.
+-- Returns whether the board was kept, the id of its last event, and the keys of its tasks.
+-- Refuses with "superseded".
+--- @include budget
+
+local checkpoint = request.checkpoint
+local same_run = state and state.runId == checkpoint.runId
+if same_run and state.epoch > request.epoch then
+  return refuse("superseded")
+end
+
+local function wipe()
+  for _, lane in ipairs(redis.call("ZRANGE", prefix .. "lanes", 0, -1)) do
+    redis.call("UNLINK", prefix .. "lane:" .. lane)
+  end
+  for _, agent in ipairs(redis.call("HKEYS", prefix .. "agents")) do
+    redis.call("UNLINK", prefix .. "held:" .. agent)
+  end
+  for _, name in ipairs({ "tasks", "lanes", "delayed", "history", "abandons", "agents", "beats", "events" }) do
+    redis.call("UNLINK", prefix .. name)
+  end
+end
+
+local kept = same_run and not state.forgot and state.version >= checkpoint.version
+if not kept then
+  wipe()
+  state = {
+    runId = checkpoint.runId,
+    version = checkpoint.version,
+    clock = checkpoint.clock,
+    unread = checkpoint.unread,
+    allowance = checkpoint.allowance,
+    spent = {},
+    reserved = {},
+    claims = 0,
+    inProgress = 0,
+    working = 0,
+  }
+  for _, account in ipairs(checkpoint.spent) do
+    add_to(state.spent, account, account, 1)
+  end
+  local spent, lost = total(state.spent), { worker = "unknown", tier = "unknown", calls = 0 }
+  for unit, allowed in pairs(state.allowance) do
+    lost[unit] = math.max(0, allowed - spent[unit])
+  end
+  if lost.tokens + lost.cost > 0 then
+    charge_in_full(lost)
+  end
+  if checkpoint.cursor ~= "0-0" then
+    -- New events must come after the output's cursor, even if this server's clock is behind the last one's.
+    redis.call("XADD", prefix .. "events", "MAXLEN", 0, checkpoint.cursor, "event", "")
+  end
+end
+state.epoch, state.rules = request.epoch, request.rules
+state.halt, state.shortfall, state.denials, state.wanted = nil, nil, 0, { tokens = 0, cost = 0 }
+emit({ type = "started" })
+wake_agents()
+save()
+local last = redis.call("XREVRANGE", prefix .. "events", "+", "-", "COUNT", 1)[1][1]
+return { kept and 1 or 0, last, redis.call("HKEYS", prefix .. "tasks") }

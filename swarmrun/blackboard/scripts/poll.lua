@@ -1,0 +1,64 @@
+-- The monitor's tick: applies its orders, reclaims the tasks of silent agents, and reads what is new.
+-- Request: epoch, version, cursor, count, and any of these orders:
+--   committed   the output has the events up to this id, so they can go
+--   allowance   what the output's checkpoint now allows to be spent
+--   freeze      lowers the allowance to what is spent or reserved
+--   halt        {reason, message, fatal}
+-- Returns a snapshot of the state, and up to count events after the cursor. Emits agent:offline.
+--- @include monitor
+--- @include seats
+
+local refusal = monitor_refusal()
+if refusal then
+  return refusal
+end
+local halt_before = state.halt
+if request.halt then
+  halt(request.halt.reason, request.halt.message, request.halt.fatal)
+end
+enforce_deadline()
+if request.committed then
+  redis.call("XTRIM", prefix .. "events", "MINID", request.committed)
+  redis.call("XDEL", prefix .. "events", request.committed)
+end
+if request.allowance then
+  state.allowance, state.wanted = request.allowance, { tokens = 0, cost = 0 }
+  wake_agents()
+end
+
+local silent = redis.call("ZRANGE", prefix .. "beats", "-inf", state.clock - state.rules.lease, "BYSCORE")
+for _, name in ipairs(silent) do
+  evict(load_seat(name), true)
+end
+local spent, reserved = total(state.spent), total(state.reserved)
+if request.freeze then
+  state.allowance = { tokens = spent.tokens + reserved.tokens, cost = spent.cost + reserved.cost }
+end
+if state.halt ~= halt_before then
+  wake_agents()
+end
+-- A quiet board is written only often enough to keep its clock going.
+local changed = state.halt ~= halt_before or request.allowance or request.freeze or #silent > 0
+if changed or now - state.savedAt > state.rules.heartbeat / 5 then
+  save()
+end
+
+local accounts = {}
+for _, account in pairs(state.spent) do
+  accounts[#accounts + 1] = account
+end
+local snapshot = {
+  version = state.version,
+  clock = state.clock,
+  inProgress = state.inProgress,
+  unread = state.unread,
+  accounts = accounts,
+  spent = spent,
+  reserved = reserved,
+  allowance = state.allowance,
+  wanted = state.wanted,
+  halt = state.halt,
+  shortfall = state.shortfall,
+}
+local events = redis.call("XRANGE", prefix .. "events", "(" .. request.cursor, "+", "COUNT", request.count)
+return { cmsgpack.pack(snapshot), events }

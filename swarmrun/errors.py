@@ -1,0 +1,17 @@
+"""Faults that the user can cure. Their messages name the cause and are shown without a traceback."""
+
+
+class SwarmError(Exception):
+    reason = "Error"
+
+
+class ManifestError(SwarmError):
+    reason = "InvalidManifest"
+
+
+class InputError(SwarmError):
+    reason = "InvalidInput"
+
+
+class OutputError(SwarmError):
+    reason = "InvalidOutput"

@@ -1,0 +1,63 @@
+"""What the local launcher, or the operator, hands to a run's monitor and agents.
+
+Each is started as `python -m MODULE CONFIG_FILE`, with the blackboard's address in the environment.
+"""
+
+import os
+from pathlib import Path
+
+from pydantic import Field
+
+from swarmrun.errors import ManifestError
+from swarmrun.prices import Tariff
+from swarmrun.spec import Model, Spec
+from swarmrun.spec.base import CamelModel
+
+MONITOR_MODULE = "swarmrun_agent.monitor"
+AGENT_MODULE = "swarmrun_agent.agent"
+
+REDIS_URL_VARIABLE = "SWARMRUN_REDIS_URL"
+REDIS_PASSWORD_VARIABLE = "SWARMRUN_REDIS_PASSWORD"
+# An agent that joins under a name takes over from the last one that had it, whose tasks are freed at once.
+AGENT_NAME_VARIABLE = "SWARMRUN_AGENT_NAME"
+
+
+class RunConfig(CamelModel):
+    name: str
+    """The run's name, and its blackboard's."""
+    generation: int = 1
+    """Reported back as the status's observedGeneration."""
+    spec: Spec
+    tariffs: dict[str, Tariff]
+    home: Path
+    """What relative paths are relative to, and the first place to look for handlers."""
+    input_homes: dict[int, Path] = Field(default_factory=dict)
+    """Other homes for some inputs, by their place in spec.inputs."""
+    handler_homes: list[Path] = Field(default_factory=list)
+    """More places to look for handlers."""
+    key_variables: dict[str, str] = Field(default_factory=dict)
+    """By tier, the variable that holds the API key, where that is not apiKeySecretRef.key."""
+    output: Path
+    scratch: Path
+    """The monitor's own disk. It can rebuild all that it keeps there."""
+    drain_seconds: float = 10
+    """How long an agent goes on with its tasks after SIGTERM."""
+    retry_failed: bool = False
+    """Give the tasks that failed earlier a new start."""
+
+    @classmethod
+    def read(cls, path: str) -> "RunConfig":
+        return cls.model_validate_json(Path(path).read_bytes())
+
+    @property
+    def handler_path(self) -> list[str]:
+        return [str(folder) for folder in (self.home, *self.handler_homes)]
+
+    def api_key(self, model: Model) -> str | None:
+        if not model.api_key_secret_ref:
+            return None
+        variable = self.key_variables.get(model.name, model.api_key_secret_ref.key)
+        # Secrets made with `echo` end in a newline.
+        if key := os.environ.get(variable, "").strip():
+            return key
+        raise ManifestError(f"model {model.name!r} needs its API key: set the variable {variable}")

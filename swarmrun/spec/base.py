@@ -1,0 +1,95 @@
+"""What every part of the manifest shares."""
+
+from collections import Counter
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Annotated, Any, Self
+
+import durationpy
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+DURATION_PATTERN = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$"
+NAME_PATTERN = r"^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$"
+OBJECT_NAME_PATTERN = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
+
+
+class CamelModel(BaseModel):
+    """snake_case in Python, camelCase in YAML and JSON."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        serialize_by_alias=True,
+        validate_by_name=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+class SpecModel(CamelModel):
+    """A part of the manifest: immutable, and strict about its field names."""
+
+    # Only the camelCase names, so that a manifest means the same to Kubernetes.
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_by_name=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_fields(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        unknown = [f"unknown field {key!r}: {suggest(str(key), known)}" for key in given if key not in known]
+        if unknown:
+            raise ValueError("; ".join(unknown))
+        # Kubernetes treats a null field as an absent one.
+        return {key: value for key, value in given.items() if value is not None}
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+def suggest(wrong: str, choices: Iterable[str]) -> str:
+    """The cure for a name that is not among the choices."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    if nearest := get_close_matches(wrong.lower(), by_lower, n=1):
+        return f"did you mean {by_lower[nearest[0]]!r}?"
+    return "the choices are " + (", ".join(list(by_lower.values())[:30]) or "none")
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def cel(*rules: tuple[str, str]) -> dict[str, Any]:
+    """(rule, message) pairs, with which the API server refuses what the model's validators would."""
+    return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in rules]}
+
+
+KEYED_BY_NAME: dict[str, Any] = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}
+
+
+def seconds(duration: str) -> float:
+    return float(durationpy.from_str(duration).total_seconds())
+
+
+def _positive(duration: str) -> str:
+    if seconds(duration) <= 0:
+        raise ValueError("must be longer than zero")
+    return duration
+
+
+Duration = Annotated[
+    str, Field(pattern=DURATION_PATTERN, max_length=32), BeforeValidator(str), AfterValidator(_positive)
+]
+Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=63)]
+ObjectName = Annotated[str, Field(pattern=OBJECT_NAME_PATTERN, max_length=253)]
+JsonObject = dict[str, Any]
+
+
+class ObjectRef(SpecModel):
+    name: ObjectName
+    """The name of an object in the run's namespace."""

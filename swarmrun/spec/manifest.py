@@ -1,0 +1,74 @@
+"""Reading a manifest, with errors that give the field's path and the cure."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
+
+from swarmrun.errors import ManifestError
+from swarmrun.spec.base import DURATION_PATTERN, NAME_PATTERN, OBJECT_NAME_PATTERN
+from swarmrun.spec.models import URL_PATTERN
+from swarmrun.spec.run import KIND, SwarmRun
+from swarmrun.spec.workers import HANDLER_PATTERN
+
+_PATTERN_CURES = {
+    DURATION_PATTERN: "write a duration such as 90s, 15m or 2h30m",
+    NAME_PATTERN: "use letters and digits, with '-', '_' or '.' between them",
+    OBJECT_NAME_PATTERN: "use lower-case letters and digits, with '-' or '.' between them",
+    URL_PATTERN: "write an address that starts with http:// or https://",
+    HANDLER_PATTERN: "write module:function, such as handlers:classify",
+}
+
+
+class _JsonConstructor(SafeConstructor):
+    """Leaves dates as they were typed, as Kubernetes does."""
+
+
+_JsonConstructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def load_manifest(path: Path) -> SwarmRun:
+    """The file's SwarmRun. Other objects beside it, such as a ConfigMap, are passed over."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _JsonConstructor
+    try:
+        with path.open("rb") as file:
+            documents = [document for document in yaml.load_all(file) if document is not None]
+    except OSError as error:
+        raise ManifestError(f"{path}: {error.strerror}") from None
+    except (YAMLError, RecursionError) as error:
+        raise ManifestError(f"{path} is not valid YAML: {error}") from None
+    if len(documents) > 1:
+        documents = [each for each in documents if isinstance(each, dict) and each.get("kind") == KIND]
+    if len(documents) != 1:
+        raise ManifestError(f"{path} holds {len(documents)} objects of kind {KIND}; it must hold one")
+    return parse_manifest(documents[0])
+
+
+def parse_manifest(document: Any) -> SwarmRun:
+    if isinstance(document, dict):
+        document = {key: value for key, value in document.items() if key != "status"}
+    try:
+        return SwarmRun.model_validate(document)
+    except ValidationError as error:
+        raise ManifestError("\n".join(map(_explain, error.errors()))) from None
+
+
+def _explain(error: ErrorDetails) -> str:
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
+    context = error.get("ctx", {})
+    match error["type"]:
+        case "value_error":
+            cure = str(context["error"])
+        case "missing":
+            cure = "this field is required; add it"
+        case "model_type":
+            cure = "expected fields written as name: value"
+        case "string_pattern_mismatch":
+            cure = _PATTERN_CURES.get(context["pattern"], f"must match {context['pattern']}")
+        case _:
+            cure = error["msg"].replace("Input should", "must")
+    return f"{path.lstrip('.') or 'manifest'}: {cure}"

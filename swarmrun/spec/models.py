@@ -1,0 +1,78 @@
+"""The models that workers call, each under a tier name."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from swarmrun.spec.base import JsonObject, Name, ObjectName, SpecModel
+
+URL_PATTERN = r"^https?://[^\s/]+[^\s]*$"
+Url = Annotated[str, Field(pattern=URL_PATTERN, max_length=2048)]
+Dollars = Annotated[float, Field(ge=0)]
+HeaderValue = Annotated[str, Field(pattern=r"^[^\r\n]*$")]
+
+# Each would let a call spend more than was reserved, or get around the fence.
+_OWNED_PARAMS = {
+    "max_tokens": "set the worker's maxOutputTokens",
+    "max_completion_tokens": "set the worker's maxOutputTokens",
+    "n": "one call gives one answer",
+    "best_of": "one call gives one answer",
+    "stream": "replies are not streamed",
+    "model": "set model",
+    "messages": "set the worker's prompt",
+    "system": "set the worker's instructions",
+}
+
+
+class SecretKeyRef(SpecModel):
+    name: ObjectName
+    """The Secret's name. Ignored when local."""
+    key: Annotated[str, Field(pattern=r"^[-._a-zA-Z0-9]+$", max_length=253)]
+    """The key in the Secret. When local, the environment variable of this name."""
+
+
+class Price(SpecModel):
+    """US dollars per million tokens."""
+
+    input_per_million: Dollars
+    """The price of prompt tokens."""
+    output_per_million: Dollars
+    """The price of output tokens, reasoning included."""
+    cached_input_per_million: Dollars | None = None
+    """The price of prompt tokens read from the provider's cache. By default inputPerMillion."""
+    cache_write_per_million: Dollars | None = None
+    """The price of prompt tokens written to the provider's cache. By default inputPerMillion."""
+
+
+class Model(SpecModel):
+    """A model tier."""
+
+    name: Name
+    """The name by which workers choose this tier."""
+    provider: Literal["openai", "anthropic"] = "openai"
+    """The API that the server speaks. openai is any server with Chat Completions, such as vLLM or Ollama."""
+    model: Annotated[str, Field(min_length=1, max_length=256)]
+    """The model's name at the provider."""
+    base_url: Url | None = Field(None, alias="baseURL")
+    """The API's address, such as http://127.0.0.1:8000/v1. By default the provider's own."""
+    api_key_secret_ref: SecretKeyRef | None = None
+    """Where the API key is. Without it no key is sent."""
+    price: Price | None = None
+    """What tokens cost. Optional for well-known models, and when the budget has no usd."""
+    params: JsonObject = Field(default_factory=dict)
+    """Passed through in each request's body, such as temperature."""
+    headers: dict[str, HeaderValue] = Field(default_factory=dict)
+    """Extra HTTP headers. $API_KEY in a value stands for the key, which is then not sent as a bearer token."""
+    proxy: Url | None = None
+    """An HTTP proxy. By default HTTPS_PROXY, HTTP_PROXY and NO_PROXY decide."""
+    ca_bundle: str | None = None
+    """Certificates to trust beside the system's: PEM text, or a PEM file's path relative to the manifest."""
+    max_in_flight: Annotated[int, Field(ge=1)] | None = None
+    """The most calls at once to this tier from the whole swarm."""
+
+    @field_validator("params")
+    @classmethod
+    def _leave_owned_params(cls, params: JsonObject) -> JsonObject:
+        for name in params.keys() & _OWNED_PARAMS.keys():
+            raise ValueError(f"remove {name}: {_OWNED_PARAMS[name]}")
+        return params

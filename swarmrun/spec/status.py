@@ -1,0 +1,136 @@
+"""A run's state, as .status and summary.json show it."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Literal, Self
+
+from pydantic import Field
+
+from swarmrun.spec.base import CamelModel
+
+MAX_MESSAGE_CHARS = 1000
+
+
+class Phase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    SUSPENDED = "Suspended"
+    SYNTHESIZING = "Synthesizing"
+    SUCCEEDED = "Succeeded"
+    PARTIAL = "Partial"
+    FAILED = "Failed"
+
+    @property
+    def final(self) -> bool:
+        return self in (Phase.SUCCEEDED, Phase.PARTIAL, Phase.FAILED)
+
+
+class Condition(CamelModel):
+    type: str
+    status: Literal["True", "False"]
+    reason: str
+    message: str = ""
+    last_transition_time: str
+
+
+class TaskCounts(CamelModel):
+    total: int = 0
+    unclaimed: int = 0
+    """Not yet started, or waiting for a retry. When the run has ended, these are its unfinished tasks."""
+    in_progress: int = 0
+    complete: int = 0
+    failed: int = 0
+
+
+class Spend(CamelModel):
+    tokens: int = 0
+    usd: float = 0
+    calls: int = 0
+    estimated_tokens: int = 0
+    """The part of tokens that was charged at its worst case, because no usage was reported."""
+
+
+class WorkerSpend(Spend):
+    worker: str
+    model: str
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+
+
+class UsageStatus(Spend):
+    breakdown: list[WorkerSpend] = Field(default_factory=list)
+    """The spend of each worker on each tier, the largest first."""
+
+
+class SynthesisStatus(CamelModel):
+    text: str
+    """The start of the synthesis."""
+    uri: str
+    """Where the whole of it is, within the output."""
+
+
+class FailureSample(CamelModel):
+    task_id: str
+    reason: str
+    message: str
+
+
+class AuditStatus(CamelModel):
+    digest: str
+    """The SHA-256 that covers the run's parameters and every record."""
+    uri: str
+    """Where the audit trail is, within the output."""
+    failure_reasons: dict[str, int] = Field(default_factory=dict)
+    """The number of failed tasks for each reason."""
+    first_failures: list[FailureSample] = Field(default_factory=list)
+
+
+class Status(CamelModel):
+    """How far the run has come."""
+
+    phase: Phase = Phase.PENDING
+    reason: str = "Starting"
+    """Why the run is in this phase, in one word."""
+    message: str = ""
+    """The same, for people."""
+    conditions: list[Condition] = Field(
+        default_factory=list,
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+    )
+    """Finished is true on every ending."""
+    observed_generation: int = -1
+    """The generation of the spec that this status describes."""
+    tasks: TaskCounts = Field(default_factory=TaskCounts)
+    agents: int = 0
+    """The agents at work."""
+    usage: UsageStatus = Field(default_factory=UsageStatus)
+    synthesis: SynthesisStatus | None = None
+    audit: AuditStatus | None = None
+    started_at: str | None = None
+    finished_at: str | None = None
+
+    def with_conditions(self, earlier: "Status | None", now: str) -> Self:
+        """This status with the conditions that follow from its phase. Unchanged ones keep their time."""
+        holds = {"Finished": self.phase.final}
+        since = {(each.type, each.status): each.last_transition_time for each in (earlier or self).conditions}
+        conditions = [
+            Condition(
+                type=kind,
+                status="True" if true else "False",
+                reason=self.reason,
+                message=self.message,
+                last_transition_time=since.get((kind, str(true)), now),
+            )
+            for kind, true in holds.items()
+        ]
+        return self.model_copy(update={"conditions": conditions})
+
+
+def timestamp(epoch_ms: float | None = None) -> str:
+    moment = datetime.now(UTC) if epoch_ms is None else datetime.fromtimestamp(epoch_ms / 1000, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def clip(text: str, limit: int = MAX_MESSAGE_CHARS) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

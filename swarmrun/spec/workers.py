@@ -1,0 +1,102 @@
+"""Task types, and how each is done."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
+
+from swarmrun.spec.base import Duration, JsonObject, Name, ObjectRef, SpecModel, cel, seconds
+from swarmrun.spec.prompts import Prompt
+from swarmrun.spec.schemas import check_schema
+
+Priority = Literal["critical", "high", "normal", "low"]
+OutputSchema = Annotated[JsonObject, AfterValidator(check_schema)]
+TokenLimit = Annotated[int, Field(ge=1, le=1_000_000)]
+HANDLER_PATTERN = r"^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$"
+DEFAULT_TIMEOUT = 300.0
+
+_SOMETHING_TO_DO = "give instructions, a prompt or a handler"
+_HANDLER_ALONE = "a handler has no prompt or examples; it calls models through ctx.ask"
+
+
+class Example(SpecModel):
+    """A worked example, shown to the model before each task."""
+
+    input: JsonObject
+    """A row, as the prompt expects it."""
+    output: Any
+    """The right answer."""
+
+
+class Worker(SpecModel):
+    """A task type: a prompt for a model, or a Python function."""
+
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            ("has(self.instructions) || has(self.prompt) || has(self.handler)", _SOMETHING_TO_DO),
+            ("!has(self.handler) || !(has(self.prompt) || has(self.examples))", _HANDLER_ALONE),
+        )
+    )
+
+    name: Name
+    """The taskType of this worker's records."""
+    model: Name | None = None
+    """The model tier. By default the first."""
+    instructions: str | None = None
+    """The system prompt. It never holds task data."""
+    prompt: str | None = None
+    """The user turn, as a Jinja template over the row's fields; payload is the whole row. Each value is
+    fenced as data, and an unknown field is an error. By default the whole row, as JSON."""
+    examples: Annotated[list[Example], Field(max_length=100)] | None = None
+    """Few-shot examples."""
+    handler: Annotated[str, Field(pattern=HANDLER_PATTERN, max_length=256)] | None = None
+    """A Python function (task, ctx) that returns JSON, as module:function. The module is beside the
+    manifest when local, and in configMapRef or the image on a cluster."""
+    config_map_ref: ObjectRef | None = None
+    """On a cluster, the ConfigMap that holds the handler's module. Ignored when local."""
+    output_schema: OutputSchema | None = None
+    """A JSON Schema that each result must match. Without it a prompt's result is the reply's text."""
+    max_output_tokens: TokenLimit = 4096
+    """The limit on one reply, reasoning included. A cut-off reply fails its task."""
+    repairs: Annotated[int, Field(ge=0, le=5)] = 1
+    """How often a reply that breaks outputSchema is sent back to the model to be mended."""
+    priority: Priority = "normal"
+    """Tasks of a higher priority are claimed first."""
+    concurrency: Annotated[int, Field(ge=1)] | None = None
+    """The most tasks of this worker at once in one agent. By default agents.concurrency."""
+    expected_duration: Duration | None = None
+    """How long a task usually takes. It sets the default timeout."""
+    timeout: Duration | None = None
+    """The limit on one attempt, not counting waits for the budget or the server. By default twice
+    expectedDuration, or else 5m."""
+    retries: Annotated[int, Field(ge=0, le=100)] = 3
+    """Further attempts after an error or a timeout."""
+    backoff: Literal["exponential", "linear"] = "exponential"
+    """How the wait before a retry grows."""
+    retry_delay: Duration = "1s"
+    """The wait before the first retry."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.handler:
+            if self.prompt is not None or self.examples is not None:
+                raise ValueError(_HANDLER_ALONE)
+            return self
+        if self.instructions is None and self.prompt is None:
+            raise ValueError(_SOMETHING_TO_DO)
+        prompt = Prompt(self.prompt)
+        if not prompt.fields and not prompt.uses_whole_row:
+            raise ValueError("prompt names no field, so each task would ask the same; add one as {{ field }}")
+        for number, example in enumerate(self.examples or ()):
+            try:
+                prompt.render(example.input)
+            except ValueError as error:
+                raise ValueError(f"examples[{number}].input: {error}") from None
+            if self.output_schema is not None:
+                check_schema(self.output_schema, {f"examples[{number}].output": example.output})
+        return self
+
+    @property
+    def timeout_seconds(self) -> float:
+        if self.timeout:
+            return seconds(self.timeout)
+        return 2 * seconds(self.expected_duration) if self.expected_duration else DEFAULT_TIMEOUT
