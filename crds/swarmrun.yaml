@@ -219,7 +219,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     headers:
-                      description: Extra HTTP headers. $API_KEY in a value stands for the key, which is then not sent as a bearer token.
+                      description: Extra HTTP headers. $API_KEY in a value stands for the key, in place of the bearer token.
                       type: object
                       additionalProperties:
                         pattern: ^[^\r\n]*$

@@ -14,4 +14,8 @@ class InputError(SwarmError):
 
 
 class OutputError(SwarmError):
-    reason = "InvalidOutput"
+    reason = "UnusableOutput"
+
+
+class DifferentRun(OutputError):
+    reason = "DifferentRun"

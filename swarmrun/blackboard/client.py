@@ -14,7 +14,6 @@ from swarmrun.blackboard.messages import (
     Checkpoint,
     Event,
     Exchange,
-    Opening,
     Orders,
     Reply,
     Rules,
@@ -121,10 +120,10 @@ class Blackboard:
 
     # For the monitor
 
-    async def open(self, epoch: int, rules: Rules, checkpoint: Checkpoint) -> Opening:
-        kept, last, keys = await self._run("open", {"epoch": epoch, "rules": rules, "checkpoint": checkpoint})
+    async def open(self, epoch: int, rules: Rules, checkpoint: Checkpoint) -> list[str]:
+        keys = await self._run("open", {"epoch": epoch, "rules": rules, "checkpoint": checkpoint})
         self._epoch, self._version = epoch, checkpoint.version
-        return Opening(bool(kept), last.decode(), [key.decode() for key in keys])
+        return [key.decode() for key in keys]
 
     async def post(self, worker: str, priority: Priority, keys: Sequence[str], tasks: Sequence[str]) -> None:
         request = {"lane": f"{RANKS[priority]}/{worker}", "keys": keys, "tasks": tasks}

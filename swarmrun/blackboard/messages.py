@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 # Lua unpacks at most 8,000 values at once, and a script blocks every other client while it runs.
 MAX_BATCH = 1000
+HEARTBEAT_MS = 5000
 SYNTHESIS_WORKER = "@synthesis"
 
 
@@ -147,8 +148,8 @@ class Rules(Message):
     max_in_flight: dict[str, int] = {}
     synthesis: SynthesisShare = field(default_factory=SynthesisShare)
     deadline: int = 0
-    heartbeat: int = 5000
-    lease: int = 15000
+    heartbeat: int = HEARTBEAT_MS
+    lease: int = 3 * HEARTBEAT_MS
 
 
 class Checkpoint(Message):
@@ -161,12 +162,6 @@ class Checkpoint(Message):
     unread: int = 0
     spent: list[Account] = []
     allowance: Amount = field(default_factory=Amount)
-
-
-class Opening(NamedTuple):
-    kept: bool
-    last_event: str
-    keys: list[str]
 
 
 class Orders(Message):

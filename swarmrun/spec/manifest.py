@@ -5,8 +5,9 @@ from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import YAMLError
 
 from swarmrun.errors import ManifestError
 from swarmrun.spec.base import DURATION_PATTERN, NAME_PATTERN, OBJECT_NAME_PATTERN

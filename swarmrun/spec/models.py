@@ -62,7 +62,7 @@ class Model(SpecModel):
     params: JsonObject = Field(default_factory=dict)
     """Passed through in each request's body, such as temperature."""
     headers: dict[str, HeaderValue] = Field(default_factory=dict)
-    """Extra HTTP headers. $API_KEY in a value stands for the key, which is then not sent as a bearer token."""
+    """Extra HTTP headers. $API_KEY in a value stands for the key, in place of the bearer token."""
     proxy: Url | None = None
     """An HTTP proxy. By default HTTPS_PROXY, HTTP_PROXY and NO_PROXY decide."""
     ca_bundle: str | None = None

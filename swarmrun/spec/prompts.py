@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, meta
+from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 WHOLE_ROW = "payload"
@@ -47,6 +47,16 @@ _templates = _Environment(
 _templates.globals.clear()
 
 
+def _picked(node: nodes.Node) -> str | None:
+    """The field that payload["a name"] or payload.name picks from the row."""
+    assert isinstance(node, nodes.Getitem | nodes.Getattr)
+    if not (isinstance(node.node, nodes.Name) and node.node.name == WHOLE_ROW):
+        return None
+    if isinstance(node, nodes.Getattr):
+        return None if hasattr(dict, node.attr) else node.attr
+    return str(node.arg.value) if isinstance(node.arg, nodes.Const) else None
+
+
 class Prompt:
     """A worker's user turn. Raises ValueError for a bad template, or a row that does not fit it."""
 
@@ -60,8 +70,13 @@ class Prompt:
                 f"prompt, line {error.lineno}: {error.message}; "
                 'write a field as {{ name }} or {{ payload["a name"] }}'
             ) from None
-        self.fields = frozenset(names - {WHOLE_ROW})
-        self.uses_whole_row = WHOLE_ROW in names
+        picked = [key for node in tree.find_all((nodes.Getitem, nodes.Getattr)) if (key := _picked(node))]
+        row_uses = sum(node.name == WHOLE_ROW for node in tree.find_all(nodes.Name))
+        self.fields = frozenset(names - {WHOLE_ROW} | set(picked))
+        self.uses_whole_row = row_uses > len(picked)
+
+    def shows(self, field: str) -> bool:
+        return self.uses_whole_row or field in self.fields
 
     def render(self, row: Mapping[str, Any]) -> str:
         try:

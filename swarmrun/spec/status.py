@@ -113,14 +113,17 @@ class Status(CamelModel):
     def with_conditions(self, earlier: "Status | None", now: str) -> Self:
         """This status with the conditions that follow from its phase. Unchanged ones keep their time."""
         holds = {"Finished": self.phase.final}
-        since = {(each.type, each.status): each.last_transition_time for each in (earlier or self).conditions}
+        since = {
+            (each.type, each.status == "True"): each.last_transition_time
+            for each in (earlier or self).conditions
+        }
         conditions = [
             Condition(
                 type=kind,
                 status="True" if true else "False",
                 reason=self.reason,
                 message=self.message,
-                last_transition_time=since.get((kind, str(true)), now),
+                last_transition_time=since.get((kind, true), now),
             )
             for kind, true in holds.items()
         ]

@@ -2,7 +2,7 @@
 -- is lifted. A board that is missing, is another run's, or is older than the output's checkpoint is
 -- started afresh from that checkpoint, with the whole allowance counted as spent.
 -- Request: epoch, rules, checkpoint {runId, version, cursor, clock, unread, spent, allowance}.
--- Returns whether the board was kept, the id of its last event, and the keys of its tasks.
+-- Returns the keys of the tasks on the board.
 -- Refuses with "superseded".
 --- @include budget
 
@@ -59,5 +59,4 @@ state.halt, state.shortfall, state.denials, state.wanted = nil, nil, 0, { tokens
 emit({ type = "started" })
 wake_agents()
 save()
-local last = redis.call("XREVRANGE", prefix .. "events", "+", "-", "COUNT", 1)[1][1]
-return { kept and 1 or 0, last, redis.call("HKEYS", prefix .. "tasks") }
+return redis.call("HKEYS", prefix .. "tasks")

@@ -1,0 +1,1 @@
+"""The agent: one asyncio process that claims tasks, does them and settles them."""

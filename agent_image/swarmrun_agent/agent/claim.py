@@ -1,0 +1,78 @@
+"""One attempt at one task."""
+
+import asyncio
+from collections.abc import Awaitable, Coroutine
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from swarmrun.blackboard.messages import SYNTHESIS_WORKER, Ask, Batch, Usage
+from swarmrun.outputs.records import History, Task
+from swarmrun_agent.agent.outbox import Outbox
+from swarmrun_agent.providers import Turn
+from swarmrun_agent.synthesis import BYTES_PER_TOKEN
+
+T = TypeVar("T")
+
+
+class Claim:
+    task: Task
+    running: asyncio.Task[None]
+    thread: Future[Any] | None = None
+    over = timed_out = False
+    # Waits for the budget or the server, which do not count against the timeout.
+    pauses = 0
+    calls_in_flight = 0
+    _parts: set[asyncio.Task[Any]] | None = None
+
+    def __init__(
+        self, key: str, batch: Batch, claimed_at: str, seconds: float, outbox: Outbox, summarised: bool
+    ) -> None:
+        self.key, self.token, self.worker = key, batch.token, batch.worker
+        self.claimed_at, self.seconds_left = claimed_at, seconds
+        self.history = History()
+        self.abandons = 0
+        self._outbox, self._summarised = outbox, summarised
+
+    @property
+    def attempt(self) -> int:
+        return self.history.failures + self.abandons + 1
+
+    async def pause(self, waiting: Awaitable[T]) -> T:
+        self.pauses += 1
+        try:
+            return await waiting
+        finally:
+            self.pauses -= 1
+
+    async def reserve(self, ask: Ask) -> None:
+        # When the budget runs low, finishing a task that has been paid for comes before starting another.
+        await self.pause(self._outbox.reserve(ask, first=self.history.usage.calls > 0))
+        self.calls_in_flight += 1
+
+    def release(self, ask: Ask, usage: Usage) -> None:
+        self.calls_in_flight -= 1
+        self.history.usage.add(usage)
+        self._outbox.release(ask, usage)
+
+    def worst_growth(self, turns: list[Turn], output_tokens: int) -> int:
+        """About the most that a call's answer can add to what the synthesis has to read."""
+        if not self._summarised or self.worker == SYNTHESIS_WORKER:
+            return 0
+        return len(turns[-1]["content"]) + len(self.task.id) + BYTES_PER_TOKEN * output_tokens
+
+    async def as_part(self, work: Coroutine[Any, Any, T]) -> T:
+        """Do work for a handler, from any task or thread, such that it ends when the claim does."""
+        if self._parts is None:
+            self._parts = set()
+        part = asyncio.current_task()
+        assert part
+        self._parts.add(part)
+        try:
+            return await work
+        finally:
+            self._parts.discard(part)
+
+    def end(self) -> None:
+        self.over = True
+        for part in self._parts or ():
+            part.cancel()

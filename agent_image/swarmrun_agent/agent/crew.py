@@ -1,0 +1,162 @@
+"""The tasks that an agent has in flight: starting them, timing them, and turning endings into outcomes."""
+
+import asyncio
+import random
+import traceback
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from swarmrun.blackboard.messages import MAX_BATCH, Batch, Cause, Settlement
+from swarmrun.outputs.records import History, Outcome, TaskError, TaskUsage, decode_task
+from swarmrun.spec import Spec, Worker
+from swarmrun.spec.base import seconds
+from swarmrun.spec.status import clip, timestamp
+from swarmrun_agent.agent.claim import Claim
+from swarmrun_agent.agent.outbox import Outbox
+from swarmrun_agent.failures import RunFailed, Stopped, TaskFailed
+from swarmrun_agent.synthesis import Reading
+from swarmrun_agent.workers import Skill
+
+LONGEST_BACKOFF = 300.0
+MAX_RESULT_BYTES = 32 * 2**20
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers.
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} is not JSON")
+
+
+_encode_result = msgspec.json.Encoder(enc_hook=_plain).encode
+
+
+def backoff(policy: Worker, failures: int) -> float:
+    factor = failures if policy.backoff == "linear" else 2 ** (failures - 1)
+    return float(min(seconds(policy.retry_delay) * factor, max(LONGEST_BACKOFF, seconds(policy.retry_delay))))
+
+
+class Crew:
+    def __init__(self, spec: Spec, skills: Mapping[str, Skill], outbox: Outbox) -> None:
+        self.claims: set[Claim] = set()
+        # A handler's thread cannot be stopped, so one that outlives its task calls for a new process.
+        self.has_stuck_thread = False
+        self._size, self._skills, self._outbox = spec.agents.concurrency, skills, outbox
+        self._reading = Reading(spec, spec.synthesis) if spec.synthesis else None
+        self._busy: Counter[str] = Counter()
+
+    def room(self) -> int:
+        return min(MAX_BATCH, self._size - len(self.claims))
+
+    def room_by_worker(self) -> dict[str, int]:
+        return {
+            name: (skill.policy.concurrency or self._size) - self._busy[name]
+            for name, skill in self._skills.items()
+        }
+
+    def start(self, batch: Batch, at: int) -> None:
+        skill, claimed_at = self._skills[batch.worker], timestamp(at)
+        timeout, create_task = skill.policy.timeout_seconds, asyncio.get_running_loop().create_task
+        self._busy[batch.worker] += len(batch.keys)
+        for number, key in enumerate(batch.keys):
+            claim = Claim(key, batch, claimed_at, timeout, self._outbox, self._reading is not None)
+            claim.running = create_task(self._attempt(claim, skill, batch, number))
+            self.claims.add(claim)
+
+    def pass_time(self, elapsed: float) -> None:
+        for claim in self.claims:
+            if claim.calls_in_flight or not claim.pauses:
+                claim.seconds_left -= elapsed
+                if claim.seconds_left <= 0:
+                    claim.timed_out = True
+                    claim.running.cancel()
+
+    def recall(self, *, waiting_only: bool = False) -> None:
+        """Cancel tasks, which go back to the board with no attempt counted."""
+        for claim in self.claims:
+            if not waiting_only or (claim.pauses and not claim.calls_in_flight):
+                claim.running.cancel()
+
+    async def _attempt(self, claim: Claim, skill: Skill, batch: Batch, number: int) -> None:
+        try:
+            _unpack(claim, batch, number)
+            self._complete(claim, await skill.perform(claim))
+        except TaskFailed as failure:
+            self._fail(claim, skill.policy, failure)
+        except Exception as error:
+            self._fail(claim, skill.policy, TaskFailed("HandlerError", _describe(error), retry=True))
+        except Stopped:
+            if self._outbox.closed:
+                self._requeue(claim)
+            else:
+                self._outbox.settle(Settlement(claim.key, claim.token, "parked"))
+        except RunFailed as fault:
+            self._outbox.fault = Cause(fault.reason, str(fault))
+            self._requeue(claim)
+        except asyncio.CancelledError:
+            if claim.timed_out:
+                message = (
+                    f"no result within {skill.policy.timeout_seconds:g}s; the worker's timeout sets this"
+                )
+                self._fail(claim, skill.policy, TaskFailed("Timeout", message, retry=True))
+            elif claim.running.cancelling():
+                self._requeue(claim)
+            else:
+                message = "the handler raised CancelledError"
+                self._fail(claim, skill.policy, TaskFailed("HandlerError", message, retry=True))
+        finally:
+            claim.end()
+            self.has_stuck_thread |= claim.thread is not None and not claim.thread.done()
+            self._busy[claim.worker] -= 1
+            self.claims.discard(claim)
+
+    def _complete(self, claim: Claim, result: Any) -> None:
+        try:
+            encoded = _encode_result(result)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise TaskFailed("InvalidOutput", f"the result is not JSON: {error}") from None
+        if len(encoded) > MAX_RESULT_BYTES:
+            raise TaskFailed("InvalidOutput", f"the result has over {MAX_RESULT_BYTES:,} bytes")
+        usage = TaskUsage.of(claim.history.usage)
+        outcome = Outcome(
+            "complete", msgspec.Raw(encoded), msgspec.UNSET, claim.attempt, usage, claim.claimed_at
+        )
+        growth = self._reading.growth(claim.task, encoded) if self._reading else 0
+        self._outbox.settle(Settlement(claim.key, claim.token, "completed", outcome.json()), growth)
+
+    def _fail(self, claim: Claim, policy: Worker, failure: TaskFailed) -> None:
+        if failure.retry and claim.history.failures < policy.retries:
+            claim.history.failures += 1
+            # Jitter keeps tasks that failed together from coming back together.
+            self._requeue(claim, backoff(policy, claim.history.failures) * random.uniform(1, 1.25))
+            return
+        outcome = Outcome(
+            "failed",
+            error=TaskError(failure.reason, clip(str(failure)).encode(errors="replace").decode()),
+            attempts=claim.attempt,
+            usage=TaskUsage.of(claim.history.usage),
+            claimed_at=claim.claimed_at,
+        )
+        self._outbox.settle(Settlement(claim.key, claim.token, "failed", outcome.json()))
+
+    def _requeue(self, claim: Claim, delay: float = 0) -> None:
+        history = msgspec.json.encode(claim.history).decode()
+        self._outbox.settle(Settlement(claim.key, claim.token, "requeued", history, int(delay * 1000)))
+
+
+def _unpack(claim: Claim, batch: Batch, number: int) -> None:
+    try:
+        claim.task = decode_task((batch.tasks and batch.tasks[number]) or b"")
+        if batch.histories and (history := batch.histories[number]):
+            claim.history = msgspec.json.decode(history, type=History)
+        if batch.abandons:
+            claim.abandons = int(batch.abandons[number] or 0)
+    except (ValueError, RecursionError) as error:
+        raise TaskFailed("CorruptTask", f"the task on the blackboard cannot be read: {error}") from None
+
+
+def _describe(error: Exception) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} ({frame.filename.rpartition('/')[2]}, line {frame.lineno})"

@@ -1,0 +1,104 @@
+"""An agent from start to exit: it takes a seat, works a shift, and takes another if that one is lost."""
+
+import asyncio
+import os
+import resource
+import signal
+import socket
+import threading
+import uuid
+from contextlib import suppress
+
+from swarmrun.blackboard import UNAVAILABLE, Blackboard, Evicted
+from swarmrun.blackboard.messages import HEARTBEAT_MS, Cause, Exchange
+from swarmrun.errors import SwarmError
+from swarmrun.launch import AGENT_NAME_VARIABLE, RunConfig
+from swarmrun.spec.status import clip
+from swarmrun_agent.agent.shift import Shift
+from swarmrun_agent.calls.tier import Tier
+from swarmrun_agent.failures import RunFailed
+from swarmrun_agent.workers import Skill, build_skills
+
+JOIN_AGAIN_SECONDS = 0.05, 1.0
+
+
+class Agent:
+    def __init__(self, config: RunConfig, board: Blackboard) -> None:
+        self._config, self._board = config, board
+        self._name = os.environ.get(AGENT_NAME_VARIABLE) or f"{socket.gethostname()}-{os.getpid()}"
+        self._session = ""
+        self._stopping = asyncio.Event()
+        self._shift: Shift | None = None
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._shift:
+            self._shift.drain()
+
+    async def run(self) -> None:
+        config, tiers = self._config, {}
+        threading.Thread(target=lambda: asyncio.run(self._beat()), daemon=True).start()
+        try:
+            for model in config.spec.models:
+                tiers[model.name] = Tier(model, config)
+            skills = build_skills(config, tiers)
+        except (RunFailed, SwarmError) as fault:
+            await self._report(Cause(fault.reason, clip(str(fault))))
+        else:
+            await self._work(tiers, skills)
+        finally:
+            for tier in tiers.values():
+                await tier.close()
+
+    async def _work(self, tiers: dict[str, Tier], skills: dict[str, Skill]) -> None:
+        while await self._join():
+            self._shift = Shift(self._config, self._board, (self._name, self._session), tiers, skills)
+            if self._stopping.is_set():
+                self._shift.drain()
+            with suppress(Evicted, *UNAVAILABLE):
+                await self._shift.work()
+                await self._board.leave(self._name, self._session)
+            if self._shift.crew.has_stuck_thread:
+                return
+
+    async def _report(self, fault: Cause) -> None:
+        """An agent that cannot work stops the run with the reason, instead of crashing over and over."""
+        while await self._join():
+            with suppress(Evicted, *UNAVAILABLE):
+                await self._board.exchange(Exchange(self._name, self._session, sequence=1, fault=fault))
+                await self._board.leave(self._name, self._session)
+            await self._sleep(JOIN_AGAIN_SECONDS[1])
+
+    async def _join(self) -> bool:
+        """Wait for a seat. False if the agent is told to stop first."""
+        self._session = uuid.uuid4().hex
+        pause, longest = JOIN_AGAIN_SECONDS
+        while not self._stopping.is_set():
+            with suppress(*UNAVAILABLE):
+                if await self._board.join(self._name, self._session):
+                    return True
+            await self._sleep(pause)
+            pause = min(longest, pause * 1.1)
+        return False
+
+    async def _sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stopping.wait(), seconds)
+
+    async def _beat(self) -> None:
+        """Runs in its own thread, so that leases last while a handler blocks the agent's loop."""
+        async with Blackboard.from_environment(self._config.name) as board:
+            while True:
+                await asyncio.sleep(HEARTBEAT_MS / 1000)
+                with suppress(*UNAVAILABLE):
+                    await board.heartbeat(self._name, self._session)
+
+
+async def serve(config: RunConfig, board: Blackboard) -> None:
+    # Each call in flight is a socket, and the usual soft limit is 256 or 1,024 files.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = max(soft, 1024 + 2 * config.spec.agents.concurrency)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
+    agent = Agent(config, board)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, agent.stop)
+    await agent.run()

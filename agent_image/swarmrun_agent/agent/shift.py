@@ -1,0 +1,130 @@
+"""An agent's time in one seat: the loop of exchanges with the blackboard."""
+
+import asyncio
+import faulthandler
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from swarmrun.blackboard import UNAVAILABLE, Blackboard
+from swarmrun.blackboard.messages import Exchange, Reply
+from swarmrun.launch import RunConfig
+from swarmrun_agent.agent.crew import Crew
+from swarmrun_agent.agent.outbox import Outbox
+from swarmrun_agent.calls.tier import Tier
+from swarmrun_agent.workers import Skill
+
+IDLE_SECONDS = 5.0
+ASK_AGAIN_SECONDS = 0.05
+RECONNECT_SECONDS = 0.2
+TICK_SECONDS = 0.1
+# A short wait lets one exchange serve many calls that end close together.
+LINGER_SECONDS, LINGER_FROM_CLAIMS = 0.004, 16
+STUCK_GRACE_SECONDS = 10
+
+
+class Shift:
+    def __init__(
+        self,
+        config: RunConfig,
+        board: Blackboard,
+        seat: tuple[str, str],
+        tiers: Mapping[str, Tier],
+        skills: Mapping[str, Skill],
+    ) -> None:
+        self._config, self._board, self._seat, self._tiers = config, board, seat, tiers
+        self._outbox = Outbox()
+        self.crew = Crew(config.spec, skills, self._outbox)
+        self._stuck_seconds = STUCK_GRACE_SECONDS + max(
+            each.policy.timeout_seconds for each in skills.values()
+        )
+        self._sequence = 0
+        self._recall_at: float | None = None
+        self._surplus = False
+
+    def drain(self) -> None:
+        """Finish the tasks that are under way, and hand back the rest. A second call gives up on all."""
+        again = self._recall_at is not None
+        self._recall_at = time.monotonic() + (0 if again else self._config.drain_seconds)
+        self._outbox.close()
+        self._outbox.changed.set()
+
+    async def work(self) -> None:
+        """Returns once drained. Raises Evicted if the seat is taken away."""
+        helpers = [asyncio.create_task(self._listen()), asyncio.create_task(self._tick())]
+        try:
+            while self.crew.claims or self._outbox.has_news or not self._leaving:
+                reply = await self._exchange()
+                self._outbox.apply(reply.verdicts)
+                for batch in reply.batches:
+                    self.crew.start(batch, reply.at)
+                # Every new task takes its first step now, so none is ever cancelled before it has begun.
+                await asyncio.sleep(0)
+                self._surplus = reply.surplus
+                if reply.halted and any(tier.gate.closed_for for tier in self._tiers.values()):
+                    self.crew.recall(waiting_only=True)
+                await self._rest(reply)
+        finally:
+            self.crew.recall()
+            for helper in helpers:
+                helper.cancel()
+            faulthandler.cancel_dump_traceback_later()
+
+    @property
+    def _leaving(self) -> bool:
+        return self._recall_at is not None or self._surplus or self.crew.has_stuck_thread
+
+    async def _exchange(self) -> Reply:
+        self._sequence += 1
+        request = Exchange(*self._seat, self._sequence)
+        self._outbox.pack(request)
+        request.notice = next(filter(None, (tier.gate.closed_for for tier in self._tiers.values())), None)
+        if not self._leaving:
+            request.room, request.room_by_worker = self.crew.room(), self.crew.room_by_worker()
+        while True:
+            try:
+                return await self._board.exchange(request)
+            except UNAVAILABLE:
+                if self._recall_at is not None and time.monotonic() > self._recall_at:
+                    raise
+                await asyncio.sleep(RECONNECT_SECONDS)
+
+    async def _rest(self, reply: Reply) -> None:
+        changed = self._outbox.changed
+        more_to_claim = reply.batches and self.crew.room() and not self._leaving
+        if not changed.is_set() and not more_to_claim and (self.crew.claims or not self._leaving):
+            longest = ASK_AGAIN_SECONDS if self._outbox.has_asks else IDLE_SECONDS
+            if reply.retry_in is not None:
+                longest = min(longest, reply.retry_in / 1000)
+            alarm = asyncio.get_running_loop().call_later(longest, changed.set)
+            await changed.wait()
+            alarm.cancel()
+        if len(self.crew.claims) >= LINGER_FROM_CLAIMS:
+            await asyncio.sleep(LINGER_SECONDS)
+
+    async def _listen(self) -> None:
+        seen = b"0"
+        while True:
+            try:
+                seen, before = await self._board.wait_for_wake(seen), seen
+                if seen != before:
+                    self._outbox.changed.set()
+            except UNAVAILABLE:
+                await asyncio.sleep(RECONNECT_SECONDS)
+
+    async def _tick(self) -> None:
+        last = armed = 0.0
+        while True:
+            now = time.monotonic()
+            if now - armed > 1:
+                # Heartbeats come from a thread, so a handler that never lets go of the loop, or of the
+                # interpreter, would hold its tasks for good. This shows where it is, and ends the process.
+                with suppress(RuntimeError, OSError):
+                    faulthandler.dump_traceback_later(self._stuck_seconds, exit=True)
+                armed = now
+            # A long gap means that the machine slept or the loop was blocked: no fault of the other tasks.
+            self.crew.pass_time(min(now - last, 1.0) if last else 0)
+            last = now
+            if self._recall_at is not None:
+                self.crew.recall(waiting_only=now < self._recall_at)
+            await asyncio.sleep(TICK_SECONDS)

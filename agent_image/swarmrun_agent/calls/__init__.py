@@ -1,0 +1,1 @@
+"""Budgeted model calls: the connection, what each error means, and the checking of replies."""

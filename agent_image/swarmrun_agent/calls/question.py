@@ -1,0 +1,66 @@
+"""Asking a model for a result: the system prompt, the checks on the reply, and repairs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from swarmrun.spec.prompts import FENCE_RULE, as_text, fence
+from swarmrun.spec.schemas import Schema
+from swarmrun.spec.status import clip
+from swarmrun_agent.agent.claim import Claim
+from swarmrun_agent.calls.replies import parse_result, without_reasoning
+from swarmrun_agent.calls.tier import Tier
+from swarmrun_agent.failures import TaskFailed
+from swarmrun_agent.providers import Brief, Turn
+
+_PROBLEMS = {
+    "Truncated": "the reply was cut off; raise maxOutputTokens",
+    "Refused": "the model refused",
+    "Filtered": "the provider's content filter stopped the reply",
+}
+
+
+def system_prompt(instructions: str | None, schema: dict[str, Any] | None) -> str:
+    # The schema is spelled out as well, since many servers ignore a request for structured output.
+    form = None if schema is None else f"Reply with only JSON that matches this schema: {as_text(schema)}"
+    return "\n\n".join(filter(None, (instructions, FENCE_RULE, form)))
+
+
+def exchange_turns(user: str, assistant: str) -> list[Turn]:
+    return [{"role": "user", "content": user}, {"role": "assistant", "content": assistant}]
+
+
+class Question:
+    """One thing to ask of many tasks."""
+
+    def __init__(
+        self,
+        tier: Tier,
+        instructions: str | None,
+        schema: dict[str, Any] | None,
+        max_output_tokens: int,
+        repairs: int = 1,
+        examples: Sequence[Turn] = (),
+    ) -> None:
+        self._tier, self._repairs, self._examples = tier, repairs, examples
+        self._brief = Brief(system_prompt(instructions, schema), max_output_tokens, schema)
+        self._schema = None if schema is None else Schema(schema)
+
+    async def ask(self, claim: Claim, user_turn: str) -> Any:
+        turns = [*self._examples, {"role": "user", "content": user_turn}]
+        for _ in range(self._repairs + 1):
+            reply = await self._tier.complete(claim, self._brief, turns)
+            text = without_reasoning(reply.text)
+            if reply.problem:
+                raise TaskFailed(reply.problem, f"{_PROBLEMS[reply.problem]}: {clip(text, 300)}")
+            if not text:
+                raise TaskFailed("EmptyReply", "the model's reply was empty", retry=True)
+            if not self._schema:
+                return text
+            try:
+                return parse_result(text, self._schema)
+            except ValueError as error:
+                problem = clip(str(error), 500)
+            # The problem quotes the reply, which may quote the task's data.
+            complaint = f"That is not valid: {fence(problem)} Reply again, with only the corrected JSON."
+            turns = [*turns, {"role": "assistant", "content": text}, {"role": "user", "content": complaint}]
+        raise TaskFailed("InvalidOutput", f"{problem}; the reply was: {clip(text, 300)}")

@@ -1,0 +1,97 @@
+"""What it means when a call brings no reply, and who is to blame."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from enum import Enum, auto
+from typing import NamedTuple
+
+import aiohttp
+
+from swarmrun_agent.calls.connection import Response
+
+
+class Blame(Enum):
+    SERVER = auto()
+    """It is busy or away. Wait; no attempt is counted."""
+    TASK = auto()
+    """This request will never be served."""
+    RUN = auto()
+    """No request will be served."""
+    UNKNOWN = auto()
+    """The server is failing, or this request makes it fail."""
+
+
+class Setback(NamedTuple):
+    blame: Blame
+    reason: str
+    message: str
+    maybe_billed: bool = False
+    retry_after: float | None = None
+    refusal: bool = False
+    """The server read the request and said no, so sending it again is pointless."""
+
+
+def _matches(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+_NO_QUOTA = _matches(
+    r"insufficient_quota|credit.balance|spend_limit|usage_limit_exceeded|specified API usage limits"
+)
+_TOO_LONG = _matches(
+    r"context.(length|window|size)|(prompt|input|string).{0,20}too.long|maximum model length"
+    r"|request too large"
+)
+_FILTERED = _matches(r"content.(filter|policy|management)|invalid_prompt")
+_NO_MODEL = _matches(r"model_not_found|(invalid|unknown) model|model.{0,80}(does not exist|not found)")
+_BAD_KEY = _matches(r"api.key.{0,10}(not valid|invalid)|(invalid|incorrect).{0,3}api.key")
+_MAX_COMPLAINT = 2000
+
+
+def of_response(response: Response, now: float) -> Setback:
+    status = response.status
+    text = " ".join(response.body[:_MAX_COMPLAINT].decode(errors="replace").split())
+    message = f"HTTP {status}: {text}"
+    if status == 402 or (status in (400, 403, 429) and _NO_QUOTA.search(text)):
+        return Setback(Blame.RUN, "QuotaExhausted", message)
+    if status == 413 or (status in (400, 422, 429, 500) and _TOO_LONG.search(text)):
+        return Setback(Blame.TASK, "PromptTooLong", message, refusal=True)
+    if status in (400, 403) and _FILTERED.search(text):
+        return Setback(Blame.TASK, "Filtered", message, refusal=True)
+    if status in (401, 407) or (status == 400 and _BAD_KEY.search(text)):
+        return Setback(Blame.RUN, "Unauthorized", message)
+    if status == 404 or (status == 400 and _NO_MODEL.search(text)):
+        return Setback(Blame.RUN, "ModelNotFound", f"{message} (check the model's name and baseURL)")
+    if status in (429, 502, 503, 529):
+        reason = "RateLimited" if status == 429 else "ModelUnavailable"
+        return Setback(Blame.SERVER, reason, message, retry_after=_retry_after(response.headers, now))
+    if status >= 500 or status in (408, 409):
+        return Setback(Blame.UNKNOWN, "ServerError", message, maybe_billed=status in (408, 504, 524))
+    if status == 403:  # A key without access, or a firewall that dislikes this one text.
+        return Setback(Blame.UNKNOWN, "Unauthorized", message, refusal=True)
+    if status < 400 or status == 405:
+        return Setback(Blame.RUN, "WrongAddress", f"{message} (check baseURL)")
+    return Setback(Blame.UNKNOWN, "Rejected", message, refusal=True)
+
+
+def of_error(error: aiohttp.ClientError) -> Setback:
+    if isinstance(error, aiohttp.ClientSSLError):
+        return Setback(Blame.RUN, "Untrusted", f"{error} (for a private certificate, set caBundle)")
+    if isinstance(error, aiohttp.ClientHttpProxyError):  # Its text would show the proxy's password.
+        blame = Blame.RUN if error.status < 500 else Blame.SERVER
+        return Setback(blame, "ProxyRefused", f"the proxy answered HTTP {error.status}")
+    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+        return Setback(Blame.SERVER, "ModelUnavailable", str(error))
+    return Setback(Blame.UNKNOWN, "ConnectionLost", str(error) or type(error).__name__, maybe_billed=True)
+
+
+def _retry_after(headers: Mapping[str, str], now: float) -> float | None:
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        return parsedate_to_datetime(headers["retry-after"]).timestamp() - now
+    return None

@@ -1,0 +1,1 @@
+"""The monitor: feeds the blackboard, moves its records to the output, and ends the run."""

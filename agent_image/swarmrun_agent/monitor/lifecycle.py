@@ -1,0 +1,80 @@
+"""The monitor from start to exit. Whatever goes wrong with Redis or the output, it waits and opens again."""
+
+import asyncio
+import logging
+import signal
+import sqlite3
+import sys
+from contextlib import suppress
+
+from swarmrun.blackboard import UNAVAILABLE, Blackboard, Forgot, Superseded
+from swarmrun.blackboard.messages import Cause
+from swarmrun.errors import OutputError, SwarmError
+from swarmrun.launch import RunConfig
+from swarmrun.spec import Phase, Status
+from swarmrun.spec.status import clip, timestamp
+from swarmrun_agent.monitor.run import conduct
+from swarmrun_agent.monitor.session import Interrupted, Session
+
+RETRY_SECONDS = 0.2
+log = logging.getLogger("monitor")
+
+
+async def serve(config: RunConfig, board: Blackboard) -> None:
+    await _publish(board, Status(reason="ReadingInputs", observed_generation=config.generation))
+    stopping = asyncio.Event()
+    # Until the session has begun there is nothing to save, and reading the inputs blocks the loop.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    try:
+        status = await _supervise(config, _start(config, board, stopping))
+    except SwarmError as error:
+        # The output may be another run's, so it is left as it is.
+        now = timestamp()
+        status = Status(
+            phase=Phase.FAILED,
+            reason=error.reason,
+            message=clip(str(error)),
+            observed_generation=config.generation,
+            finished_at=now,
+        ).with_conditions(None, now)
+    except Superseded:
+        log.warning("another monitor has taken over this run")
+        return
+    # Whoever started the monitor stops it, once they have seen the final status.
+    while not stopping.is_set():
+        await _publish(board, status)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), 1)
+
+
+def _start(config: RunConfig, board: Blackboard, stopping: asyncio.Event) -> Session:
+    try:
+        return Session(config, board, stopping)
+    except OSError as error:
+        raise OutputError(f"cannot write to {error.filename or config.output}: {error.strerror}") from None
+    except sqlite3.OperationalError as error:
+        raise OutputError(f"cannot index the inputs in {config.scratch}: {error}") from None
+    finally:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
+
+
+async def _supervise(config: RunConfig, session: Session) -> Status:
+    reporter = session.reporter
+    while not session.stopping.is_set():
+        try:
+            return await conduct(config.spec, session)
+        except (*UNAVAILABLE, Forgot, Interrupted):
+            await asyncio.sleep(0 if session.stopping.is_set() else RETRY_SECONDS)
+        except OSError as error:
+            paused = {"reason": "OutputUnavailable", "message": f"Cannot write the output: {error.strerror}"}
+            await _publish(session.board, reporter.status.model_copy(update=paused))
+            await asyncio.sleep(1)
+    with suppress(*UNAVAILABLE, Forgot):
+        await session.close()
+        reporter.save(reporter.build(Phase.SUSPENDED, Cause("Interrupted"), session.snapshot))
+    return reporter.status
+
+
+async def _publish(board: Blackboard, status: Status) -> None:
+    with suppress(*UNAVAILABLE):
+        await board.publish_status(status)

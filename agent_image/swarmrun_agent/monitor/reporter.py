@@ -1,0 +1,96 @@
+"""Builds the run's status, and puts it on the blackboard and in summary.json."""
+
+import time
+
+from swarmrun.blackboard import Blackboard
+from swarmrun.blackboard.messages import Account, Cause, Snapshot, Usage
+from swarmrun.launch import RunConfig
+from swarmrun.outputs.journal import Identity
+from swarmrun.outputs.published import read_summary, write_summary
+from swarmrun.outputs.store import Store
+from swarmrun.prices import NANODOLLARS
+from swarmrun.spec import Phase, Status
+from swarmrun.spec.status import TaskCounts, UsageStatus, WorkerSpend, clip, timestamp
+from swarmrun_agent.monitor.ledger import Ledger
+
+REPORT_SECONDS = 0.5
+MAX_BREAKDOWN = 32
+
+
+class Reporter:
+    def __init__(self, config: RunConfig, board: Blackboard, identity: Identity, ledger: Ledger) -> None:
+        self._generation, self._board, self._identity, self._ledger = (
+            config.generation,
+            board,
+            identity,
+            ledger,
+        )
+        self._store = Store(config.output)
+        self.earlier = self.status = read_summary(self._store) or Status()
+        self.phase = Phase.RUNNING
+        self.saw_agents = False
+        self._reported_at = 0.0
+
+    async def progress(self, snapshot: Snapshot) -> None:
+        if time.monotonic() - self._reported_at < REPORT_SECONDS:
+            return
+        self._reported_at = time.monotonic()
+        seats = await self._board.seats()
+        self.saw_agents |= bool(seats)
+        notice = next((seat.notice for seat in seats if seat.notice), None)
+        cause = notice or Cause("Working" if seats else "WaitingForAgents")
+        self.save(self.build(self.phase, cause, snapshot).model_copy(update={"agents": len(seats)}))
+        await self._board.publish_status(self.status)
+
+    def build(self, phase: Phase, cause: Cause, snapshot: Snapshot) -> Status:
+        ledger = self._ledger
+        in_progress = 0 if ledger.steps_on_board else min(snapshot.in_progress, ledger.unsettled)
+        return Status(
+            phase=phase,
+            reason=cause.reason,
+            message=clip(cause.message),
+            observed_generation=self._generation,
+            tasks=TaskCounts(
+                total=self._identity.tasks,
+                unclaimed=ledger.unsettled - in_progress,
+                in_progress=in_progress,
+                complete=ledger.complete,
+                failed=ledger.failed,
+            ),
+            usage=_usage(snapshot.accounts),
+            started_at=self._identity.started_at,
+        )
+
+    def save(self, status: Status) -> None:
+        status = status.with_conditions(self.status, timestamp())
+        if status != self.status:
+            write_summary(self._store, status)
+            self.status = status
+
+
+def _usage(accounts: list[Account]) -> UsageStatus:
+    total = Usage()
+    for account in accounts:
+        total.add(account)
+    largest = sorted(accounts, key=lambda each: (-each.cost, -each.tokens, each.worker, each.tier))
+    return UsageStatus(
+        tokens=total.tokens,
+        usd=total.cost / NANODOLLARS,
+        calls=total.calls,
+        estimated_tokens=total.estimated,
+        breakdown=[
+            WorkerSpend(
+                worker=each.worker,
+                model=each.tier,
+                tokens=each.tokens,
+                usd=each.cost / NANODOLLARS,
+                calls=each.calls,
+                estimated_tokens=each.estimated,
+                input_tokens=each.input,
+                cached_tokens=each.cached,
+                output_tokens=each.output,
+            )
+            for each in largest[:MAX_BREAKDOWN]
+            if each.tokens
+        ],
+    )

@@ -1,0 +1,88 @@
+"""What a model API has to provide. A provider only translates; it does no I/O."""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from swarmrun.spec import Model
+
+Turn = dict[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Brief:
+    """The part of a request that is the same for all of a worker's tasks."""
+
+    system: str
+    max_output_tokens: int
+    schema: dict[str, Any] | None = None
+
+
+class Completion(Struct, gc=False):
+    text: str
+    problem: str | None = None
+    """Truncated, Refused or Filtered, if the model did not finish an answer."""
+    input: int = 0
+    """Prompt tokens, cached ones included, or 0 if the server did not say."""
+    output: int = 0
+    cached: int = 0
+    cache_write: int = 0
+
+
+class Provider(ABC):
+    default_url: ClassVar[str]
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.base_url = (model.base_url or self.default_url).rstrip("/")
+
+    @property
+    @abstractmethod
+    def url(self) -> str: ...
+
+    def headers(self) -> dict[str, str]:
+        return {}
+
+    @abstractmethod
+    def request(self, brief: Brief, turns: list[Turn]) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def parse(self, body: bytes) -> Completion:
+        """Raises ValueError if the body is not a reply of this API."""
+
+    @abstractmethod
+    def adapt(self, brief: Brief, request: dict[str, Any], complaint: str) -> bool:
+        """If the server rejected an optional part of the request, leave it out from now on and say so."""
+
+
+ABOUT_THE_SCHEMA = re.compile(r"response.format|output.(config|format)|schema|grammar|guided", re.IGNORECASE)
+
+
+def closed(schema: dict[str, Any]) -> tuple[dict[str, Any], bool]:
+    """The schema with its objects closed to other properties, as structured output needs, and whether
+    it is strict: every object lists its properties and requires them all."""
+    schema, strict = dict(schema), True
+
+    def close(part: Any) -> Any:
+        nonlocal strict
+        if not isinstance(part, dict):
+            return part
+        part, part_strict = closed(part)
+        strict &= part_strict
+        return part
+
+    for key in schema.keys() & {"properties", "$defs"}:
+        schema[key] = {name: close(part) for name, part in schema[key].items()}
+    if "anyOf" in schema:
+        schema["anyOf"] = [close(part) for part in schema["anyOf"]]
+    if "items" in schema:
+        schema["items"] = close(schema["items"])
+    if "properties" in schema:
+        is_open = schema.setdefault("additionalProperties", False) is not False
+        strict &= not is_open and set(schema.get("required", ())) == set(schema["properties"])
+    elif schema.get("type") == "object":
+        strict = False
+    return schema, strict

@@ -1,0 +1,60 @@
+"""What the agents and the monitor must agree on about the synthesis: its prompts, and what it reads."""
+
+from typing import Any
+
+from swarmrun.blackboard.messages import SYNTHESIS_WORKER
+from swarmrun.outputs.records import Task
+from swarmrun.spec import Spec, Synthesis
+from swarmrun.spec.prompts import Prompt, as_text
+
+SHORT_FIELD_CHARS = 1000
+BYTES_PER_TOKEN = 4
+# Bounds on the parts of a step's request that do not grow with the results.
+FRAMING_BYTES, TOTALS_BYTES = 1100, 1000
+
+
+def final_instructions(synthesis: Synthesis) -> str:
+    return (
+        "You write the final report on a batch of analysed items, from their results or from notes on them. "
+        "The totals were computed and are exact: take every count from them, and make up none.\n\n"
+        + synthesis.instructions
+    )
+
+
+def notes_instructions(synthesis: Synthesis, limit: int) -> str:
+    return (
+        "You read one part of the results of a batch of analysed items, or notes on several parts. "
+        f"In at most {max(10, min(400, limit // 4))} words, note all that matters for the report described "
+        "below, with the ids of telling items. Do not count items, and do not write the report.\n\n"
+        + synthesis.instructions
+    )
+
+
+class Reading:
+    """Turns a result into the line that the synthesis reads."""
+
+    def __init__(self, spec: Spec, synthesis: Synthesis) -> None:
+        self._chosen = synthesis.fields
+        self._prompts = {worker.name: Prompt(worker.prompt) for worker in spec.workers if not worker.handler}
+
+    def line(self, task_id: str, worker: str, payload: dict[str, Any], result_json: str) -> str:
+        shown = self._shown(worker, payload)
+        return f"{as_text([task_id])} {as_text(shown) + ' ' if shown else ''}=> {result_json}\n"
+
+    def growth(self, task: Task, result_json: bytes) -> int:
+        """What a result adds to the bytes still to be read. Notes take the place of what they cover."""
+        if task.type == SYNTHESIS_WORKER:
+            covered: int = task.payload.get("covers", 0)
+            return len(result_json) - covered if covered else 0
+        return len(self.line(task.id, task.type, task.payload, "").encode()) + len(result_json)
+
+    def _shown(self, worker: str, payload: dict[str, Any]) -> dict[str, Any]:
+        if self._chosen is not None:
+            return {name: payload[name] for name in self._chosen if name in payload}
+        # Only what a model has been shown already, so that no other column leaves the machine.
+        prompt = self._prompts.get(worker)
+        return {
+            name: value
+            for name, value in payload.items()
+            if prompt and prompt.shows(name) and len(as_text(value)) < SHORT_FIELD_CHARS
+        }

@@ -1,0 +1,112 @@
+"""A worker that is a Python function of the user's."""
+
+import asyncio
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from swarmrun.launch import RunConfig
+from swarmrun.spec import Worker
+from swarmrun.spec.prompts import fence
+from swarmrun.spec.schemas import Schema
+from swarmrun_agent.agent.claim import Claim
+from swarmrun_agent.calls.question import Question
+from swarmrun_agent.calls.tier import Tier
+from swarmrun_agent.failures import RunFailed, Stopped, TaskFailed
+
+
+class Context:
+    """What a handler gets as ctx."""
+
+    __slots__ = ("_claim", "_loop", "_worker")
+
+    def __init__(self, worker: "HandlerWorker", claim: Claim, loop: asyncio.AbstractEventLoop | None) -> None:
+        self._worker, self._claim, self._loop = worker, claim, loop
+
+    @property
+    def attempt(self) -> int:
+        """1 on a task's first attempt."""
+        return self._claim.attempt
+
+    def ask(
+        self,
+        data: Any,
+        *,
+        instructions: str | None = None,
+        schema: dict[str, Any] | None = None,
+        model: str | None = None,
+        max_output_tokens: int | None = None,
+    ) -> Any:
+        """A budgeted model call about `data`, which is fenced. Gives text, or JSON that matches `schema`.
+
+        The other arguments default to the worker's. In an async handler, await the call.
+        """
+        call = self._ask(fence(data), model, instructions, msgspec.json.encode(schema), max_output_tokens)
+        return asyncio.run_coroutine_threadsafe(call, self._loop).result() if self._loop else call
+
+    async def _ask(self, user_turn: str, *question: Any) -> Any:
+        if self._claim.over:
+            raise Stopped
+        return await self._claim.as_part(self._worker.question(*question).ask(self._claim, user_turn))
+
+
+class HandlerWorker:
+    def __init__(self, worker: Worker, handler: str, config: RunConfig, tiers: Mapping[str, Tier]) -> None:
+        self._worker, self._tiers = worker, tiers
+        self._function = _load(handler, config.handler_path)
+        self._schema = None if worker.output_schema is None else Schema(worker.output_schema)
+        blocking = not inspect.iscoroutinefunction(self._function)
+        self._threads = ThreadPoolExecutor(config.spec.agents.concurrency) if blocking else None
+        self.question = lru_cache(maxsize=64)(self._question)
+
+    async def __call__(self, claim: Claim) -> Any:
+        try:
+            if self._threads:
+                context = Context(self, claim, asyncio.get_running_loop())
+                claim.thread = self._threads.submit(self._function, claim.task, context)
+                result = await asyncio.wrap_future(claim.thread)
+            else:
+                result = await self._function(claim.task, Context(self, claim, None))
+        except BaseExceptionGroup as group:  # From a TaskGroup: what stops the task must not be lost in it.
+            raise _first(group.subgroup((Stopped, RunFailed)) or group) from None
+        except SystemExit as error:
+            raise TaskFailed("HandlerError", f"the handler called exit({error.code!r})") from None
+        if self._schema and (problem := self._schema.problem(result)):
+            raise TaskFailed("InvalidOutput", problem)
+        return result
+
+    def _question(
+        self, model: str | None, instructions: str | None, schema: bytes, limit: int | None
+    ) -> Question:
+        worker = self._worker
+        name = model or worker.model or next(iter(self._tiers), "")
+        if name not in self._tiers:
+            raise RunFailed("InvalidManifest", f"ctx.ask needs the model {name!r} in spec.models")
+        return Question(
+            self._tiers[name],
+            instructions or worker.instructions,
+            msgspec.json.decode(schema),
+            limit or worker.max_output_tokens,
+            worker.repairs,
+        )
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _load(handler: str, folders: list[str]) -> Callable[..., Any]:
+    sys.path[:0] = [folder for folder in folders if folder not in sys.path]
+    try:
+        function: Callable[..., Any] = pkgutil.resolve_name(handler)
+        inspect.signature(function).bind("task", "ctx")
+    except (Exception, SystemExit) as error:
+        message = f"cannot load {handler} as a function of (task, ctx): {type(error).__name__}: {error}"
+        raise RunFailed("InvalidManifest", message) from None
+    return function

@@ -1,0 +1,38 @@
+"""A worker that puts each task to a model."""
+
+from collections.abc import Awaitable
+from typing import Any
+
+import msgspec
+
+from swarmrun.spec import Worker
+from swarmrun.spec.prompts import Prompt, as_text
+from swarmrun_agent.agent.claim import Claim
+from swarmrun_agent.calls.question import Question, exchange_turns
+from swarmrun_agent.calls.tier import Tier
+from swarmrun_agent.failures import TaskFailed
+
+
+class PromptWorker:
+    def __init__(self, worker: Worker, tier: Tier) -> None:
+        self._prompt = Prompt(worker.prompt)
+        examples = []
+        for example in worker.examples or ():
+            plain = worker.output_schema is None
+            answer = as_text(example.output) if plain else msgspec.json.encode(example.output).decode()
+            examples += exchange_turns(self._prompt.render(example.input), answer)
+        self._question = Question(
+            tier,
+            worker.instructions,
+            worker.output_schema,
+            worker.max_output_tokens,
+            worker.repairs,
+            examples,
+        )
+
+    def __call__(self, claim: Claim) -> Awaitable[Any]:
+        try:
+            user_turn = self._prompt.render(claim.task.payload)
+        except ValueError as error:
+            raise TaskFailed("InvalidInput", str(error)) from None
+        return self._question.ask(claim, user_turn)

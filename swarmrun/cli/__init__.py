@@ -1,0 +1,102 @@
+"""The swarmrun command. Each command imports what it needs, so that --help stays quick."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from swarmrun.cli.text import printable
+from swarmrun.errors import SwarmError
+
+app = typer.Typer(
+    help="Run a swarm of LLM agents over many documents, here or on Kubernetes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Manifest = Annotated[Path, typer.Argument(metavar="FILE", help="A SwarmRun manifest.")]
+Target = Annotated[str, typer.Argument(metavar="RUN", help="A local output folder, or a cluster run's name.")]
+Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="A cluster run's namespace.")]
+Context = Annotated[str | None, typer.Option(help="The kubeconfig context of a cluster run.")]
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except SwarmError as error:
+        typer.echo(printable(f"error: {error}"), err=True)
+        raise typer.Exit(2) from None
+    except BrokenPipeError:  # As in `swarmrun results out | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@app.command()
+def run(
+    file: Manifest,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The output folder. By default out/NAME.")
+    ] = None,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try failed tasks again.")] = False,
+) -> None:
+    """Run a manifest on this machine. Run again on the same output, it resumes.
+
+    Exits with 0 Succeeded, 1 Failed, 2 a bad manifest or input, 3 Partial, 130 interrupted.
+    """
+    from swarmrun.cli.run import run_manifest
+
+    with _plain_errors():
+        raise typer.Exit(run_manifest(file, output, retry_failed=retry_failed))
+
+
+@app.command()
+def validate(file: Manifest) -> None:
+    """Check a manifest and read its inputs, without calling a model."""
+    from swarmrun.cli.validate import validate_manifest
+
+    with _plain_errors():
+        typer.echo(printable(validate_manifest(file)))
+
+
+@app.command()
+def status(
+    target: Target,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole status as JSON.")] = False,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Show how far a run has come."""
+    from swarmrun.cli.summary import summary
+    from swarmrun.cli.targets import run_status
+
+    with _plain_errors():
+        found = run_status(target, namespace, context)
+        typer.echo(
+            found.model_dump_json(indent=2, exclude_none=True) if as_json else printable(summary(found))
+        )
+
+
+@app.command()
+def results(
+    target: Target,
+    selection: Annotated[
+        Literal["complete", "failed", "unfinished", "all"], typer.Option("--status", help="Which records.")
+    ] = "complete",
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Print a run's records as JSON Lines."""
+    from swarmrun.cli.targets import find_run
+    from swarmrun.outputs.reader import OutputReader
+
+    with _plain_errors():
+        found, sink = find_run(target, namespace, context), sys.stdout.buffer
+        if not isinstance(found, OutputReader):
+            raise typer.Exit(found.run_command("results", ["--status", selection], sink))
+        sink.writelines(found.records(selection))
+        sink.flush()

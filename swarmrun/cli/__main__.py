@@ -1,0 +1,3 @@
+from swarmrun.cli import app
+
+app(prog_name="swarmrun")

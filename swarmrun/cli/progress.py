@@ -1,0 +1,77 @@
+"""Live progress on standard error: a bar on a terminal, and a line now and then in a log."""
+
+import time
+from collections import deque
+from datetime import timedelta
+from typing import Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.text import Text
+
+from swarmrun.cli.summary import spend
+from swarmrun.cli.text import printable
+from swarmrun.spec import Phase, Status
+
+_RATE_WINDOW_SECONDS, _LOG_SECONDS = 30, 5
+_DOING = {
+    "Starting": "Starting",
+    "ReadingInputs": "Reading the inputs",
+    "Interrupted": "Finishing the calls in flight; Ctrl-C again gives up on them",
+    "BlackboardUnavailable": "Waiting for Redis",
+}
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._console = Console(stderr=True)
+        self._live = Live(console=self._console, auto_refresh=False, transient=True)
+        self._samples: deque[tuple[float, int]] = deque()
+        self._shown = Status(reason="")
+        self._logged_at = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if self._console.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def show(self, status: Status) -> None:
+        if status == self._shown or status.phase.final:
+            return
+        now, done = time.monotonic(), status.tasks.complete + status.tasks.failed
+        if status.tasks.total:
+            self._samples.append((now, done))
+        while len(self._samples) > 2 and now - self._samples[0][0] > _RATE_WINDOW_SECONDS:
+            self._samples.popleft()
+        line = printable(self._describe(status, done))
+        if self._console.is_terminal:
+            bar = ProgressBar(total=status.tasks.total or 1, completed=done, width=60)
+            self._live.update(Group(bar, Text("\n" + line)), refresh=True)
+        elif now - self._logged_at >= _LOG_SECONDS or (status.message and not self._shown.message):
+            self._console.print(Text(line), soft_wrap=True)
+            self._logged_at = now
+        self._shown = status
+
+    def _describe(self, status: Status, done: int) -> str:
+        tasks, parts = status.tasks, []
+        if tasks.total:
+            parts.append(
+                f"{done:,}/{tasks.total:,} done" + (f", {tasks.failed:,} failed" if tasks.failed else "")
+            )
+            (then, done_then), (now, _) = self._samples[0], self._samples[-1]
+            if done > done_then and done < tasks.total:
+                rate = (done - done_then) / (now - then)
+                parts += [f"{rate:,.1f}/s", f"{timedelta(seconds=round((tasks.total - done) / rate))} left"]
+        if status.usage.tokens:
+            parts.append(spend(status.usage))
+        if status.agents:
+            parts.append(f"{status.agents} agent{'s' * (status.agents > 1)}")
+        if status.phase is Phase.SYNTHESIZING:
+            parts.append("writing the synthesis")
+        if doing := _DOING.get(status.reason) or (status.message and f"paused: {status.message}"):
+            parts.append(doing)
+        return " · ".join(parts)

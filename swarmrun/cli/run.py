@@ -1,0 +1,34 @@
+"""swarmrun run"""
+
+from pathlib import Path
+
+import typer
+
+from swarmrun.cli.progress import Progress
+from swarmrun.cli.summary import summary
+from swarmrun.cli.text import printable
+from swarmrun.errors import ManifestError, SwarmError
+from swarmrun.local.launcher import local_config, run_locally
+from swarmrun.outputs.reader import OutputReader
+from swarmrun.spec import Phase
+from swarmrun.spec.manifest import load_manifest
+
+EXIT_CODES = {Phase.SUCCEEDED: 0, Phase.FAILED: 1, Phase.PARTIAL: 3, Phase.SUSPENDED: 130}
+
+
+def run_manifest(file: Path, output: Path | None, *, retry_failed: bool) -> int:
+    manifest = load_manifest(file)
+    output = output or Path("out", manifest.metadata.name)
+    with Progress() as progress:
+        status = run_locally(
+            local_config(manifest, file.parent, output, retry_failed=retry_failed), progress.show
+        )
+    if status.phase is Phase.SUSPENDED:
+        if status.started_at:
+            typer.echo(printable(summary(OutputReader(output).status())))
+        typer.echo("Run the same command again to resume.")
+    elif not status.audit or status.reason == ManifestError.reason:  # It could not begin.
+        raise SwarmError(status.message)
+    else:
+        typer.echo(printable(f"{summary(status)}\n\nOutput: {output}"))
+    return EXIT_CODES[status.phase]

@@ -1,0 +1,33 @@
+"""A status in words."""
+
+from swarmrun.spec import Status
+from swarmrun.spec.status import UsageStatus
+
+
+def spend(usage: UsageStatus) -> str:
+    dollars = f", ${usage.usd:,.{2 if usage.usd >= 1 else 4}f}" if usage.usd else ""
+    return f"{usage.tokens:,} tokens{dollars}"
+
+
+def summary(status: Status) -> str:
+    tasks, usage = status.tasks, status.usage
+    counts = {
+        "failed": tasks.failed,
+        "in progress": tasks.in_progress,
+        "unfinished" if status.phase.final else "waiting": tasks.unclaimed,
+    }
+    lines = [
+        f"{status.phase} ({status.reason})" + (f": {status.message}" if status.message else ""),
+        f"Tasks:  {tasks.complete:,} of {tasks.total:,} complete"
+        + "".join(f", {count:,} {state}" for state, count in counts.items() if count),
+    ]
+    if usage.tokens:
+        estimated = f" ({usage.estimated_tokens:,} tokens are estimated)" if usage.estimated_tokens else ""
+        lines.append(f"Spend:  {spend(usage)} in {usage.calls:,} calls{estimated}")
+    if status.agents:
+        lines.append(f"Agents: {status.agents}")
+    for failure in status.audit.first_failures if status.audit else ():
+        lines.append(f"Failed: {failure.task_id}: {failure.reason}: {failure.message}")
+    if status.synthesis and tasks.complete:
+        lines += ["", status.synthesis.text.rstrip()]
+    return "\n".join(lines)

@@ -1,0 +1,37 @@
+"""Decides whether a command's argument is a local output folder or a cluster run."""
+
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from swarmrun.errors import OutputError
+from swarmrun.local.workspace import was_killed
+from swarmrun.outputs.layout import is_output
+from swarmrun.outputs.reader import OutputReader
+from swarmrun.spec import Phase, Status
+from swarmrun.spec.base import OBJECT_NAME_PATTERN
+
+if TYPE_CHECKING:
+    from swarmrun.cluster import ClusterRun
+
+
+def find_run(target: str, namespace: str | None, context: str | None) -> "OutputReader | ClusterRun":
+    on_cluster = namespace or context
+    if not on_cluster and (is_output(Path(target)) or not re.match(OBJECT_NAME_PATTERN, target)):
+        return OutputReader(Path(target))
+    if not find_spec("kubernetes"):
+        raise OutputError(
+            f"{target} is not the output folder of a run. Cluster runs need SwarmRun's `cluster` extra."
+        )
+    from swarmrun.cluster import ClusterRun
+
+    return ClusterRun(target, namespace, context)
+
+
+def run_status(target: str, namespace: str | None, context: str | None) -> Status:
+    found = find_run(target, namespace, context)
+    status = found.status()
+    if isinstance(found, OutputReader) and not status.phase.final and was_killed(Path(target)):
+        return status.model_copy(update={"phase": Phase.SUSPENDED, "reason": "Interrupted", "agents": 0})
+    return status

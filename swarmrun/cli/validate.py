@@ -1,0 +1,27 @@
+"""swarmrun validate"""
+
+from glob import glob
+from pathlib import Path
+
+from swarmrun.inputs import read_tasks
+from swarmrun.prices import tariffs
+from swarmrun.spec.manifest import load_manifest
+
+_SHOWN_PROBLEMS = 5
+
+
+def validate_manifest(file: Path) -> str:
+    spec = load_manifest(file).spec
+    tariffs(spec)
+    mounted = [
+        each.uri for each in spec.inputs if each.uri and (each.config_map_ref or each.volume_claim_ref)
+    ]
+    if not all(glob(uri, root_dir=file.parent, recursive=True) for uri in mounted):
+        return f"{file} is valid. Its inputs are on the cluster, and were not read."
+    tasks, unreadable, problems = 0, 0, []
+    for task in read_tasks(spec, file.parent):
+        tasks += 1
+        if task.problem and (unreadable := unreadable + 1) <= _SHOWN_PROBLEMS:
+            problems.append(f"  {task.problem}")
+    warning = f", of which {unreadable:,} cannot be read and will fail:" if unreadable else "."
+    return "\n".join([f"{file} is valid. It has {tasks:,} task{'s' * (tasks != 1)}{warning}", *problems])

@@ -1,0 +1,1 @@
+"""Runs a swarm as processes on this machine."""

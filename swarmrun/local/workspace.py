@@ -1,0 +1,43 @@
+"""A local run's working files, inside its output folder, and the lock that keeps a second run out."""
+
+import fcntl
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from swarmrun.errors import OutputError
+from swarmrun.outputs.layout import WORK, is_output
+
+
+@contextmanager
+def workspace(output: Path) -> Iterator[Path]:
+    work, created = output / WORK, not output.exists()
+    try:
+        work.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (work / "lock").open("w")
+    except OSError as error:
+        raise OutputError(f"cannot write to {output}: {error.strerror}") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise OutputError(f"another `swarmrun run` is using {output}") from None
+        try:
+            yield work
+        finally:
+            if not is_output(output):  # The run never began.
+                shutil.rmtree(work, ignore_errors=True)
+                if created:
+                    with suppress(OSError):
+                        output.rmdir()
+
+
+def was_killed(output: Path) -> bool:
+    """Whether a local run left its working files here, and no launcher is at work on them."""
+    try:
+        with (output / WORK / "lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,86 @@
+"""A record is a task and its outcome. The two are encoded apart, and joined as text on the hot path."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import UNSET, Raw, Struct, UnsetType
+
+from swarmrun.blackboard.messages import Usage
+from swarmrun.prices import NANODOLLARS
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Task(Struct, gc=False):
+    """One unit of work, as a handler sees it."""
+
+    id: str = msgspec.field(name="taskId")
+    type: str = msgspec.field(name="taskType")
+    position: int
+    """The task's place in the inputs, from 0."""
+    payload: dict[str, Any]
+    """The input row."""
+
+
+class TaskError(Struct, gc=False):
+    reason: str
+    message: str
+
+
+class TaskUsage(Struct, rename="camel", gc=False):
+    tokens: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    estimated_tokens: int = 0
+    usd: float = 0
+
+    @classmethod
+    def of(cls, usage: Usage) -> "TaskUsage":
+        return cls(usage.tokens, usage.input, usage.output, usage.estimated, usage.cost / NANODOLLARS)
+
+
+class Outcome(Struct, rename="camel", gc=False):
+    status: Literal["complete", "failed", "unfinished"]
+    result: Raw | UnsetType = UNSET
+    error: TaskError | UnsetType = UNSET
+    attempts: int = 0
+    usage: TaskUsage = msgspec.field(default_factory=TaskUsage)
+    claimed_at: str | None = None
+
+    def json(self) -> str:
+        return _encode(self).decode()
+
+
+class History(Struct, gc=False):
+    """What a task's earlier attempts came to."""
+
+    failures: int = 0
+    usage: Usage = msgspec.field(default_factory=Usage)
+
+
+class Record(Struct, rename="camel", gc=False):
+    """The parts of a record that SwarmRun itself reads back."""
+
+    task_id: str
+    task_type: str
+    position: int
+    payload: Raw
+    result: Raw = Raw()
+    error: TaskError | None = None
+
+
+decode_task = msgspec.json.Decoder(Task).decode
+decode_record = msgspec.json.Decoder(Record).decode
+
+
+def task_json(id_json: str, worker: str, position: int, payload_json: str) -> str:
+    return f'{{"taskId":{id_json},"taskType":"{worker}","position":{position},"payload":{payload_json}}}'
+
+
+def stamp(agent: str | None = None, completed_at: str | None = None) -> str:
+    """What the records of one settled batch share."""
+    return _encode({"claimedBy": agent, "completedAt": completed_at}).decode()
+
+
+def record_line(task: str, outcome: str, batch_stamp: str) -> str:
+    return f"{task[:-1]},{outcome[1:-1]},{batch_stamp[1:]}\n"

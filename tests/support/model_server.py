@@ -1,0 +1,195 @@
+"""A scripted model server that speaks the OpenAI and Anthropic APIs, and keeps its own ledger.
+
+    python -m tests.support.model_server --host 127.0.0.1 --port 0 --latency 0.05
+
+It prints its port. GET /ledger gives the calls answered, the tokens billed and the calls for each user turn.
+"""
+
+import argparse
+import asyncio
+import inspect
+import json
+import socket
+import threading
+from collections import Counter
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+
+@dataclass
+class Call:
+    path: str
+    headers: dict
+    body: dict
+
+    @property
+    def system(self):
+        return self.body.get("system") or self.body["messages"][0]["content"]
+
+    @property
+    def user(self):
+        return self.body["messages"][-1]["content"]
+
+
+@dataclass
+class Reply:
+    text: str | None
+    stop: str | None = None
+    usage: bool = True
+    output_tokens: int | None = None
+    cached_tokens: int = 0
+    refusal: str | None = None
+
+
+def error(status, message="no", headers=None, **details):
+    return web.json_response({"error": {"message": message, **details}}, status=status, headers=headers)
+
+
+def sentiment(call):
+    """The default script: a label where a schema is asked for, and otherwise a line of prose."""
+    if "JSON" not in call.system:
+        return f"A summary of {len(call.user)} characters."
+    return json.dumps({"sentiment": "negative" if "bad" in call.user else "positive"})
+
+
+@dataclass
+class ModelServer:
+    """`script` takes a Call and gives text, a Reply or a web.Response. It may be async."""
+
+    script: object = sentiment
+    latency: float = 0
+    calls: list = field(default_factory=list)
+    answered: Counter = field(default_factory=Counter)
+    tokens: int = 0
+    input_tokens: int = 0
+    in_flight: int = 0
+    peak_in_flight: int = 0
+    keep_calls: bool = True
+    port: int = 0
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}/v1"
+
+    async def listen(self, host="127.0.0.1", ssl=None):
+        app = web.Application(client_max_size=2**26)
+        app.router.add_post("/v1/chat/completions", self._answer)
+        app.router.add_post("/v1/messages", self._answer)
+        app.router.add_get("/ledger", self._ledger)
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        await self._runner.setup()
+        listener = socket.create_server((host, self.port), backlog=4096)
+        self.port = listener.getsockname()[1]
+        await web.SockSite(self._runner, listener, ssl_context=ssl, backlog=4096).start()
+
+    def start(self, ssl=None):
+        """Serve from a thread. After stop(), this brings the server back on the same port."""
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        asyncio.run_coroutine_threadsafe(self.listen(ssl=ssl), self._loop).result()
+        return self
+
+    def stop(self):
+        if self._thread.is_alive():
+            asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    async def _ledger(self, _):
+        return web.json_response(
+            {
+                "calls": self.answered.total(),
+                "tokens": self.tokens,
+                "peakInFlight": self.peak_in_flight,
+                "answered": self.answered,
+            }
+        )
+
+    async def _answer(self, request):
+        call = Call(request.path, dict(request.headers), json.loads(await request.read()))
+        if self.keep_calls:
+            self.calls.append(call)
+        self.in_flight += 1
+        self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
+        try:
+            reply = self.script(call)
+            if inspect.isawaitable(reply):
+                reply = await reply
+            if isinstance(reply, web.StreamResponse):
+                return reply
+            # Billed before the wait, as a real provider bills a caller that has gone.
+            body = self._bill(call, reply if isinstance(reply, Reply) else Reply(reply))
+            await asyncio.sleep(self.latency)
+            return web.json_response(body)
+        finally:
+            self.in_flight -= 1
+
+    def _bill(self, call, reply):
+        body = call.body
+        prompt = (
+            1 + (len(body.get("system", "")) + sum(len(turn["content"]) for turn in body["messages"])) // 4
+        )
+        limit = body.get("max_completion_tokens") or body["max_tokens"]
+        output = min(limit, reply.output_tokens or 1 + len(reply.text or "") // 4)
+        self.tokens += prompt + output
+        self.input_tokens += prompt
+        self.answered[call.user] += 1
+        shape = _anthropic_reply if call.path.endswith("/messages") else _openai_reply
+        answer = shape(body["model"], reply, prompt, output)
+        if not reply.usage:
+            del answer["usage"]
+        return answer
+
+
+def _openai_reply(model, reply, prompt, output):
+    message = {"role": "assistant", "content": reply.text, "refusal": reply.refusal}
+    return {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": model,
+        "choices": [{"index": 0, "message": message, "finish_reason": reply.stop or "stop"}],
+        "usage": {
+            "prompt_tokens": prompt,
+            "completion_tokens": output,
+            "total_tokens": prompt + output,
+            "prompt_tokens_details": {"cached_tokens": reply.cached_tokens},
+        },
+    }
+
+
+def _anthropic_reply(model, reply, prompt, output):
+    return {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": [{"type": "text", "text": reply.text or ""}],
+        "stop_reason": reply.stop or "end_turn",
+        "usage": {
+            "input_tokens": prompt - reply.cached_tokens,
+            "cache_read_input_tokens": reply.cached_tokens,
+            "output_tokens": output,
+        },
+    }
+
+
+async def _serve(options):
+    server = ModelServer(latency=options.latency, port=options.port, keep_calls=False)
+    await server.listen(options.host)
+    print(server.port, flush=True)
+    await asyncio.sleep(options.lifetime)
+
+
+if __name__ == "__main__":
+    import uvloop
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--host", default="127.0.0.1")
+    parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--latency", type=float, default=0)
+    parser.add_argument("--lifetime", type=float, default=3600, help="seconds until it stops by itself")
+    uvloop.run(_serve(parser.parse_args()))
