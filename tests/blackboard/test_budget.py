@@ -1,0 +1,95 @@
+import random
+
+import pytest
+
+from swarmrun.blackboard.messages import SYNTHESIS_WORKER, Amount, Ask, Orders, SynthesisShare, Verdict
+from tests.support.board_actors import Agent, open_board, release, snapshot
+
+GRANTED, WAIT, DENIED = Verdict.GRANTED, Verdict.WAIT, Verdict.DENIED
+
+
+def ask(tokens, cost=0, worker="w", tier="t", growth=0):
+    return Ask(worker, tier, tokens, cost, growth)
+
+
+async def test_a_call_waits_while_it_may_still_fit_and_is_denied_when_it_cannot(board):
+    await open_board(board, cap={"tokens": 100})
+    agent = await Agent.seated(board)
+    assert await agent.ask(ask(60), ask(60), ask(101)) == [GRANTED, WAIT, DENIED]
+    assert await agent.ask(ask(60), releases=[release(ask(60), 40)]) == [GRANTED]
+    assert await agent.ask(ask(60), releases=[release(ask(60), 1)]) == [DENIED]
+
+
+async def test_dollars_are_capped_exactly_at_the_largest_budget(board):
+    await open_board(board, cap={"tokens": 100, "cost": 10**15})
+    agent = await Agent.seated(board)
+    assert await agent.ask(ask(1, 10**15 - 1), ask(1, 2), ask(1, 1)) == [GRANTED, WAIT, GRANTED]
+    assert (await snapshot(board)).reserved == Amount(2, 10**15)
+
+
+async def test_a_dead_agents_calls_are_charged_in_full_as_estimated(board):
+    await open_board(board, cap={"tokens": 100})
+    await (await Agent.seated(board)).ask(ask(30, 7))
+    await board.evict(["a"], died=True)
+    state = await snapshot(board)
+    assert (state.spent, state.reserved, state.accounts[0].estimated) == (Amount(30, 7), Amount(), 30)
+
+
+async def test_one_oversized_call_does_not_halt_the_run_but_many_do(board):
+    await open_board(board, cap={"tokens": 100})
+    agent = await Agent.seated(board)
+    await agent.ask(ask(500), ask(1))
+    assert (await snapshot(board)).halt is None
+    await agent.ask(*[ask(500)] * 32)
+    assert (await snapshot(board)).halt.reason == "BudgetExhausted"
+
+
+async def test_the_synthesis_share_grows_with_the_results_and_only_synthesis_may_use_it(board):
+    share = SynthesisShare(base=Amount(20), per_byte={"tokens": 2, "cost": 0})
+    await open_board(board, cap={"tokens": 100}, synthesis=share)
+    agent = await Agent.seated(board)
+    await agent.exchange(growth=30)
+    assert await agent.ask(ask(21), ask(10, growth=6), ask(100, worker=SYNTHESIS_WORKER)) == [
+        DENIED,
+        DENIED,
+        GRANTED,
+    ]
+
+
+async def test_no_call_runs_ahead_of_the_checkpoint(board):
+    await open_board(board, cap={"tokens": 100})
+    await board.poll("0-0", Orders(allowance=Amount(10)))
+    assert await (await Agent.seated(board)).ask(ask(10), ask(5)) == [GRANTED, WAIT]
+    assert (await snapshot(board)).wanted.tokens == 5
+
+
+async def test_calls_in_flight_are_limited_by_tier_across_agents(board):
+    await open_board(board, max_in_flight={"t": 2})
+    first, second = await Agent.seated(board, "a"), await Agent.seated(board, "b")
+    assert await first.ask(ask(1)) == [GRANTED]
+    assert await second.ask(ask(1), ask(1), ask(1, tier="other")) == [GRANTED, WAIT, GRANTED]
+
+
+@pytest.mark.parametrize("seed", range(10))
+async def test_what_is_billed_never_passes_the_cap_under_crashes_and_repeats(board, seed):
+    chance, cap, billed = random.Random(seed), 20_000, 0
+    await open_board(board, cap={"tokens": cap})
+    agents = {name: (await Agent.seated(board, name), []) for name in "abcd"}
+    for _ in range(200):
+        name = chance.choice("abcd")
+        agent, calls = agents[name]
+        if chance.random() < 0.05:
+            agents[name] = await Agent.seated(board, name), []
+            continue
+        done = [calls.pop() for _ in range(chance.randint(0, len(calls)))]
+        asks = [ask(chance.randint(1, 300)) for _ in range(chance.randint(0, 5))]
+        verdicts = await agent.ask(*asks, releases=done)
+        if chance.random() < 0.3:
+            assert (await board.exchange(agent.last)).verdicts == verdicts
+        for granted in (each for each, verdict in zip(asks, verdicts, strict=True) if verdict == GRANTED):
+            calls.append(release(granted, used := chance.randint(0, granted.tokens)))
+            billed += used
+        state = await snapshot(board)
+        assert state.reserved.tokens == sum(call.hold.tokens for _, held in agents.values() for call in held)
+        assert billed <= state.spent.tokens + state.reserved.tokens <= cap
+    assert state.spent.tokens > cap * 0.9

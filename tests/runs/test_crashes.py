@@ -1,0 +1,110 @@
+"""No single process matters, and nothing is lost or paid for twice."""
+
+import os
+import shutil
+import signal
+
+import psutil
+import pytest
+
+from tests.support.local_run import reviews
+from tests.support.waiting import wait_for
+
+TASKS, CONCURRENCY = 600, 10
+
+
+@pytest.fixture
+def midway(swarm, model):
+    """A run of two agents that is under way."""
+    model.latency = 0.1
+    swarm.rows(reviews(TASKS))
+    swarm.spec["agents"] = {"min": 2, "max": 2, "concurrency": CONCURRENCY}
+    swarm.start()
+    wait_for(lambda: model.answered.total() > 100 and model.peak_in_flight == 2 * CONCURRENCY)
+    return swarm
+
+
+def repeats(model):
+    return model.answered.total() - len(model.answered)
+
+
+def all_gone(processes):
+    def alive(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return wait_for(lambda: not any(map(alive, processes)), 5)
+
+
+def test_a_crashed_agents_tasks_are_reclaimed_and_completed(midway, model):
+    midway.children("agent")[0].kill()
+    assert midway.wait() == 0
+    midway.assert_one_record_each(TASKS)
+    (death,) = (event for event in midway.events() if event["type"] == "agent:offline")
+    retried = [str(each["position"]) for each in midway.records().values() if each["attempts"] == 2]
+    assert sorted(retried) == sorted(death["keys"])
+    assert repeats(model) <= len(retried) <= CONCURRENCY
+    assert midway.summary["usage"]["tokens"] >= model.tokens
+
+
+@pytest.mark.parametrize("victim", ["monitor", "redis-server"])
+def test_killing_a_service_repeats_no_call(midway, model, victim):
+    midway.children(victim)[0].kill()
+    assert midway.wait() == 0
+    midway.assert_one_record_each(TASKS)
+    assert repeats(model) == 0
+    assert midway.summary["usage"]["tokens"] == model.tokens
+
+
+def test_a_blackboard_that_lost_its_data_is_rebuilt(midway, model):
+    (redis,) = midway.children("redis-server")
+    redis.suspend()
+    shutil.rmtree(midway.output / ".work/appendonlydir")
+    redis.kill()
+    assert midway.wait() == 0
+    midway.assert_one_record_each(TASKS)
+    assert midway.summary["usage"]["tokens"] >= model.tokens
+    assert repeats(model) <= 4 * CONCURRENCY  # In flight, or settled since the monitor last looked.
+
+
+def test_ctrl_c_leaves_no_process_behind_and_the_run_resumable(midway, model):
+    family = psutil.Process(midway.process.pid).children(recursive=True)
+    os.killpg(midway.process.pid, signal.SIGINT)
+    assert midway.wait() == 130
+    assert all_gone(family)
+    assert midway.ending == ("Suspended", "Interrupted")
+    assert len(midway.command("results", "out").stdout.splitlines()) == model.answered.total() < TASKS
+
+    shutil.rmtree(midway.output / ".work")  # The journal alone is enough.
+    assert midway.run() == 0
+    midway.assert_one_record_each(TASKS)
+    assert repeats(model) == 0
+    assert midway.summary["usage"]["tokens"] == model.tokens
+
+
+def test_a_killed_launcher_takes_its_processes_along_and_loses_only_calls_in_flight(midway, model):
+    assert "another `swarmrun run` is using" in midway.command("run", "run.yaml", "-o", "out").stderr
+    family = psutil.Process(midway.process.pid).children(recursive=True)
+    midway.kill()
+    assert all_gone(family)
+    assert midway.command("status", "out").stdout.startswith("Suspended")
+    assert midway.run() == 0
+    midway.assert_one_record_each(TASKS)
+    assert repeats(model) <= 2 * CONCURRENCY
+
+
+def test_a_task_that_kills_its_process_fails_alone(swarm):
+    swarm.rows(reviews(8))
+    swarm.handler("""
+        import asyncio, os
+        async def work(task, ctx):
+            if task.id == "r3":
+                os._exit(1)
+            await asyncio.sleep(0.05)
+    """)
+    assert swarm.run() == 3
+    assert swarm.failures() == {"r3": "Abandoned"}
+    assert swarm.records("failed")["r3"]["attempts"] == 3
+    assert len(swarm.records()) == 7
