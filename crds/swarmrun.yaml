@@ -402,7 +402,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: min must not be above max
-                  rule: self.min <= self.max
+                  rule: '!has(self.min) || !has(self.max) || self.min <= self.max'
                 default: {}
               budget:
                 description: The cap on spending. Required where any model is used.

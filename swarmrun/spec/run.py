@@ -29,7 +29,9 @@ _MODEL_NEEDED = "a prompt worker or a synthesis needs an entry in models"
 class Agents(SpecModel):
     """The processes, or pods, that do the tasks. Their number follows the backlog."""
 
-    model_config = ConfigDict(json_schema_extra=cel(("self.min <= self.max", _MIN_WITHIN_MAX)))
+    model_config = ConfigDict(
+        json_schema_extra=cel(("!has(self.min) || !has(self.max) || self.min <= self.max", _MIN_WITHIN_MAX))
+    )
 
     min: Annotated[int, Field(ge=1, le=1000)] = 1
     """The fewest agents while the run lasts."""
