@@ -1,0 +1,690 @@
+# Generated from swarmrun/spec by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: swarmruns.swarmrun.dev
+spec:
+  group: swarmrun.dev
+  scope: Namespaced
+  names:
+    kind: SwarmRun
+    plural: swarmruns
+    singular: swarmrun
+    shortNames:
+    - swarm
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+    - name: Complete
+      type: integer
+      jsonPath: .status.tasks.complete
+    - name: Failed
+      type: integer
+      jsonPath: .status.tasks.failed
+    - name: Total
+      type: integer
+      jsonPath: .status.tasks.total
+    - name: Agents
+      type: integer
+      jsonPath: .status.agents
+    - name: Tokens
+      type: integer
+      jsonPath: .status.usage.tokens
+    - name: USD
+      type: number
+      jsonPath: .status.usage.usd
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: A swarm of LLM agents working through a body of tasks.
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+            properties:
+              name:
+                maxLength: 40
+                pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                type: string
+          spec:
+            description: What to run.
+            properties:
+              inputs:
+                description: Where the tasks come from.
+                items:
+                  description: 'A source of tasks: each row, or each document, becomes one.'
+                  properties:
+                    uri:
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                      description: A file, glob or folder. Relative to the manifest when local, and to configMapRef or volumeClaimRef on a cluster.
+                    items:
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      minItems: 1
+                      type: array
+                      description: Rows written into the manifest.
+                    configMapRef:
+                      properties:
+                        name:
+                          description: The name of an object in the run's namespace.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      description: On a cluster, the ConfigMap whose keys are the files that uri names. Ignored when local.
+                    volumeClaimRef:
+                      properties:
+                        name:
+                          description: The name of an object in the run's namespace.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      description: On a cluster, the PersistentVolumeClaim that holds the files that uri names. Ignored when local.
+                    format:
+                      enum:
+                      - csv
+                      - tsv
+                      - jsonl
+                      - text
+                      - lines
+                      type: string
+                      description: "How to read the files. By default their suffix decides, and a folder's files are text: one task a file, with the fields path and text. With lines, each line is a task with the field text."
+                    columns:
+                      items:
+                        type: string
+                      minItems: 1
+                      type: array
+                      description: Column names for a CSV or TSV file that has no header row.
+                    delimiter:
+                      maxLength: 1
+                      minLength: 1
+                      type: string
+                      description: The separator of a CSV or TSV file. By default it is read from the header.
+                    encoding:
+                      default: utf-8
+                      description: The files' text encoding, such as cp1252 or utf-16.
+                      type: string
+                    idField:
+                      type: string
+                      description: The field that becomes taskId. By default the id is the file's name and the row's number.
+                    worker:
+                      maxLength: 63
+                      pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                      type: string
+                      description: The worker that does these tasks. By default the first.
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give either uri or items
+                    rule: has(self.uri) != has(self.items)
+                  - message: configMapRef and volumeClaimRef each need a uri, and exclude each other
+                    rule: '[has(self.items), has(self.configMapRef), has(self.volumeClaimRef)].filter(x, x).size() < 2'
+                maxItems: 100
+                minItems: 1
+                type: array
+              models:
+                description: The model tiers.
+                items:
+                  description: A model tier.
+                  properties:
+                    name:
+                      description: The name by which workers choose this tier.
+                      maxLength: 63
+                      pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                      type: string
+                    provider:
+                      default: openai
+                      description: The API that the server speaks. openai is any server with Chat Completions, such as vLLM or Ollama.
+                      enum:
+                      - openai
+                      - anthropic
+                      type: string
+                    model:
+                      description: The model's name at the provider.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    baseURL:
+                      maxLength: 2048
+                      pattern: ^https?://[^\s/]+[^\s]*$
+                      type: string
+                      description: The API's address, such as http://127.0.0.1:8000/v1. By default the provider's own.
+                    apiKeySecretRef:
+                      properties:
+                        name:
+                          description: The Secret's name. Ignored when local.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        key:
+                          description: The key in the Secret. When local, the environment variable of this name.
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                          type: string
+                      required:
+                      - name
+                      - key
+                      type: object
+                      description: Where the API key is. Without it no key is sent.
+                    price:
+                      description: What tokens cost. Optional for well-known models, and when the budget has no usd.
+                      properties:
+                        inputPerMillion:
+                          description: The price of prompt tokens.
+                          minimum: 0
+                          type: number
+                        outputPerMillion:
+                          description: The price of output tokens, reasoning included.
+                          minimum: 0
+                          type: number
+                        cachedInputPerMillion:
+                          minimum: 0
+                          type: number
+                          description: The price of prompt tokens read from the provider's cache. By default inputPerMillion.
+                        cacheWritePerMillion:
+                          minimum: 0
+                          type: number
+                          description: The price of prompt tokens written to the provider's cache. By default inputPerMillion.
+                      required:
+                      - inputPerMillion
+                      - outputPerMillion
+                      type: object
+                    params:
+                      description: Passed through in each request's body, such as temperature.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    headers:
+                      description: Extra HTTP headers. $API_KEY in a value stands for the key, in place of the bearer token.
+                      type: object
+                      additionalProperties:
+                        pattern: ^[^\r\n]*$
+                        type: string
+                    proxy:
+                      maxLength: 2048
+                      pattern: ^https?://[^\s/]+[^\s]*$
+                      type: string
+                      description: An HTTP proxy. By default HTTPS_PROXY, HTTP_PROXY and NO_PROXY decide.
+                    caBundle:
+                      type: string
+                      description: "Certificates to trust beside the system's: PEM text, or a PEM file's path relative to the manifest."
+                    maxInFlight:
+                      minimum: 1
+                      type: integer
+                      description: The most calls at once to this tier from the whole swarm.
+                  required:
+                  - name
+                  - model
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              workers:
+                description: The task types.
+                items:
+                  description: 'A task type: a prompt for a model, or a Python function.'
+                  properties:
+                    name:
+                      description: The taskType of this worker's records.
+                      maxLength: 63
+                      pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                      type: string
+                    model:
+                      maxLength: 63
+                      pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                      type: string
+                      description: The model tier. By default the first.
+                    instructions:
+                      type: string
+                      description: The system prompt. It never holds task data.
+                    prompt:
+                      type: string
+                      description: The user turn, as a Jinja template over the row's fields; payload is the whole row. Each value is fenced as data, and an unknown field is an error. By default the whole row, as JSON.
+                    examples:
+                      items:
+                        description: A worked example, shown to the model before each task.
+                        properties:
+                          input:
+                            description: A row, as the prompt expects it.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          output:
+                            description: The right answer.
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - input
+                        - output
+                        type: object
+                      maxItems: 100
+                      type: array
+                      description: Few-shot examples.
+                    handler:
+                      maxLength: 256
+                      pattern: ^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$
+                      type: string
+                      description: A Python function (task, ctx) that returns JSON, as module:function. The module is beside the manifest when local, and in configMapRef or the image on a cluster.
+                    configMapRef:
+                      properties:
+                        name:
+                          description: The name of an object in the run's namespace.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      description: On a cluster, the ConfigMap that holds the handler's module. Ignored when local.
+                    outputSchema:
+                      type: object
+                      description: A JSON Schema that each result must match. Without it a prompt's result is the reply's text.
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxOutputTokens:
+                      default: 4096
+                      description: The limit on one reply, reasoning included. A cut-off reply fails its task.
+                      maximum: 1000000
+                      minimum: 1
+                      type: integer
+                    repairs:
+                      default: 1
+                      description: How often a reply that breaks outputSchema is sent back to the model to be mended.
+                      maximum: 5
+                      minimum: 0
+                      type: integer
+                    priority:
+                      default: normal
+                      description: Tasks of a higher priority are claimed first.
+                      enum:
+                      - critical
+                      - high
+                      - normal
+                      - low
+                      type: string
+                    concurrency:
+                      minimum: 1
+                      type: integer
+                      description: The most tasks of this worker at once in one agent. By default agents.concurrency.
+                    expectedDuration:
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                      type: string
+                      description: How long a task usually takes. It sets the default timeout.
+                    timeout:
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                      type: string
+                      description: The limit on one attempt, not counting waits for the budget or the server. By default twice expectedDuration, or else 5m.
+                    retries:
+                      default: 3
+                      description: Further attempts after an error or a timeout.
+                      maximum: 100
+                      minimum: 0
+                      type: integer
+                    backoff:
+                      default: exponential
+                      description: How the wait before a retry grows.
+                      enum:
+                      - exponential
+                      - linear
+                      type: string
+                    retryDelay:
+                      default: 1s
+                      description: The wait before the first retry.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give instructions, a prompt or a handler
+                    rule: has(self.instructions) || has(self.prompt) || has(self.handler)
+                  - message: a handler has no prompt or examples; it calls models through ctx.ask
+                    rule: '!has(self.handler) || !(has(self.prompt) || has(self.examples))'
+                maxItems: 64
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              agents:
+                description: The size of the swarm.
+                properties:
+                  min:
+                    default: 1
+                    description: The fewest agents while the run lasts.
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  max:
+                    default: 8
+                    description: 'The ceiling: the blackboard lets no more agents than this work at once.'
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  concurrency:
+                    default: 64
+                    description: Tasks in flight in each agent.
+                    maximum: 4096
+                    minimum: 1
+                    type: integer
+                  maxAbandons:
+                    default: 3
+                    description: A task fails when this many agents have died holding it. Its last attempt runs alone.
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: min must not be above max
+                  rule: '!has(self.min) || !has(self.max) || self.min <= self.max'
+                default: {}
+              budget:
+                description: The cap on spending. Required where any model is used.
+                properties:
+                  tokens:
+                    maximum: 1000000000000000
+                    minimum: 1
+                    type: integer
+                    description: Prompt and output tokens.
+                  usd:
+                    exclusiveMinimum: true
+                    maximum: 1000000
+                    type: number
+                    description: US dollars, at the models' prices.
+                    minimum: 0
+                type: object
+                x-kubernetes-validations:
+                - message: give tokens, usd or both
+                  rule: has(self.tokens) || has(self.usd)
+              termination:
+                description: When to stop early.
+                properties:
+                  deadline:
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                    type: string
+                    description: The limit on running time, added up over resumptions.
+                  startupDeadline:
+                    default: 10m
+                    description: How long a run may take to start, and to get a first answer from its model server, before it fails.
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                    type: string
+                type: object
+                default: {}
+              synthesis:
+                description: A summary of all results, by a model. Computed totals come regardless.
+                properties:
+                  instructions:
+                    description: What to write.
+                    type: string
+                  model:
+                    maxLength: 63
+                    pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                    type: string
+                    description: The model tier. By default the first.
+                  fields:
+                    items:
+                      type: string
+                    type: array
+                    description: The input fields shown beside each result. By default those that the worker's prompt uses, where they are under 1,000 characters.
+                  outputSchema:
+                    type: object
+                    description: A JSON Schema for the synthesis. Without it the synthesis is text.
+                    x-kubernetes-preserve-unknown-fields: true
+                  maxOutputTokens:
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                    description: The limit on each reply. By default 4096, or a tenth of a smaller token budget.
+                  maxInputBytes:
+                    default: 48000
+                    description: How much one call reads. More results than this are summarised in parts, and the parts merged.
+                    maximum: 4000000
+                    minimum: 500
+                    type: integer
+                required:
+                - instructions
+                type: object
+              output:
+                description: Where the output is kept.
+                properties:
+                  size:
+                    default: 10Gi
+                    description: The size of the output volume.
+                    maxLength: 16
+                    pattern: ^[0-9]+(\.[0-9]+)?[KMGT]i?$
+                    type: string
+                  storageClassName:
+                    type: string
+                    description: The storage class of the run's volumes. By default the cluster's.
+                  deletionPolicy:
+                    default: Retain
+                    description: Whether the output volume outlives the SwarmRun.
+                    enum:
+                    - Retain
+                    - Delete
+                    type: string
+                type: object
+                default: {}
+            required:
+            - inputs
+            - workers
+            type: object
+            x-kubernetes-validations:
+            - message: 'a run with models needs a budget, such as budget: {tokens: 1000000}'
+              rule: '!has(self.models) || size(self.models) == 0 || has(self.budget)'
+            - message: a prompt worker or a synthesis needs an entry in models
+              rule: (has(self.models) && size(self.models) > 0) || (!has(self.synthesis) && self.workers.all(w, has(w.handler)))
+            - message: each worker's model must be the name of an entry in models
+              rule: self.workers.all(w, !has(w.model) || (has(self.models) && self.models.exists(m, m.name == w.model)))
+            - message: each input's worker must be the name of an entry in workers
+              rule: self.inputs.all(i, !has(i.worker) || self.workers.exists(w, w.name == i.worker))
+            - message: synthesis.model must be the name of an entry in models
+              rule: '!has(self.synthesis) || !has(self.synthesis.model) || (has(self.models) && self.models.exists(m, m.name == self.synthesis.model))'
+          status:
+            description: How far the run has come.
+            properties:
+              phase:
+                enum:
+                - Pending
+                - Running
+                - Suspended
+                - Synthesizing
+                - Succeeded
+                - Partial
+                - Failed
+                type: string
+                default: Pending
+              reason:
+                default: Starting
+                description: Why the run is in this phase, in one word.
+                type: string
+              message:
+                default: ''
+                description: The same, for people.
+                type: string
+              conditions:
+                description: Finished is true on every ending.
+                items:
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      enum:
+                      - 'True'
+                      - 'False'
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      default: ''
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                default: -1
+                description: The generation of the spec that this status describes.
+                type: integer
+              tasks:
+                properties:
+                  total:
+                    default: 0
+                    type: integer
+                  unclaimed:
+                    default: 0
+                    description: Not yet started, or waiting for a retry. When the run has ended, these are its unfinished tasks.
+                    type: integer
+                  inProgress:
+                    default: 0
+                    type: integer
+                  complete:
+                    default: 0
+                    type: integer
+                  failed:
+                    default: 0
+                    type: integer
+                type: object
+                default: {}
+              agents:
+                default: 0
+                description: The agents at work.
+                type: integer
+              usage:
+                properties:
+                  tokens:
+                    default: 0
+                    type: integer
+                  usd:
+                    default: 0
+                    type: number
+                  calls:
+                    default: 0
+                    type: integer
+                  estimatedTokens:
+                    default: 0
+                    description: The part of tokens that was charged at its worst case, because no usage was reported.
+                    type: integer
+                  breakdown:
+                    description: The spend of each worker on each tier, the largest first.
+                    items:
+                      properties:
+                        tokens:
+                          default: 0
+                          type: integer
+                        usd:
+                          default: 0
+                          type: number
+                        calls:
+                          default: 0
+                          type: integer
+                        estimatedTokens:
+                          default: 0
+                          description: The part of tokens that was charged at its worst case, because no usage was reported.
+                          type: integer
+                        worker:
+                          type: string
+                        model:
+                          type: string
+                        inputTokens:
+                          default: 0
+                          type: integer
+                        cachedTokens:
+                          default: 0
+                          type: integer
+                        outputTokens:
+                          default: 0
+                          type: integer
+                      required:
+                      - worker
+                      - model
+                      type: object
+                    type: array
+                type: object
+                default: {}
+              synthesis:
+                properties:
+                  text:
+                    description: The start of the synthesis.
+                    type: string
+                  uri:
+                    description: Where the whole of it is, within the output.
+                    type: string
+                required:
+                - text
+                - uri
+                type: object
+              audit:
+                properties:
+                  digest:
+                    description: The SHA-256 that covers the run's parameters and every record.
+                    type: string
+                  uri:
+                    description: Where the audit trail is, within the output.
+                    type: string
+                  failureReasons:
+                    description: The number of failed tasks for each reason.
+                    type: object
+                    additionalProperties:
+                      type: integer
+                  firstFailures:
+                    items:
+                      properties:
+                        taskId:
+                          type: string
+                        reason:
+                          type: string
+                        message:
+                          type: string
+                      required:
+                      - taskId
+                      - reason
+                      - message
+                      type: object
+                    type: array
+                required:
+                - digest
+                - uri
+                type: object
+              startedAt:
+                type: string
+              finishedAt:
+                type: string
+            type: object
+            default: {}

@@ -1,0 +1,101 @@
+"""The few requests that the operator makes of the API server, in plain JSON."""
+
+import json
+from typing import Any
+
+from kubernetes.aio.client import ApiClient
+
+from swarmrun.cluster.conventions import KubeObject, selector
+from swarmrun.spec import Status
+from swarmrun.spec.run import GROUP, KIND, PLURAL, VERSION
+from swarmrun_operator.observed import Run
+
+# By kind: the API's version and the resource's name.
+RESOURCES = {
+    KIND: (f"{GROUP}/{VERSION}", PLURAL),
+    "ConfigMap": ("v1", "configmaps"),
+    "Deployment": ("apps/v1", "deployments"),
+    "PersistentVolumeClaim": ("v1", "persistentvolumeclaims"),
+    "Pod": ("v1", "pods"),
+    "Secret": ("v1", "secrets"),
+    "Service": ("v1", "services"),
+    "StatefulSet": ("apps/v1", "statefulsets"),
+}
+_FIELD_MANAGER = "swarmrun-operator"
+_TIMEOUT_SECONDS = 30
+
+
+class Refused(Exception):
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Api:
+    def __init__(self, client: ApiClient) -> None:
+        self._client = client
+
+    async def check_crd(self) -> None:
+        await self._request("GET", f"/apis/{GROUP}/{VERSION}")
+
+    async def get(self, kind: str, namespace: str, name: str) -> KubeObject | None:
+        return await self._unless_missing("GET", _path(kind, namespace, name))
+
+    async def find(self, kind: str, namespace: str, labels: dict[str, str]) -> list[KubeObject]:
+        found = await self._request("GET", _path(kind, namespace), labelSelector=selector(labels))
+        return [item | {"kind": kind} for item in found["items"]]
+
+    async def apply(self, wanted: KubeObject) -> KubeObject:
+        path, media_type = _path_of(wanted), "application/apply-patch+yaml"
+        return await self._request(
+            "PATCH", path, wanted, media_type, fieldManager=_FIELD_MANAGER, force="true"
+        )
+
+    async def delete(self, found: KubeObject) -> None:
+        await self._unless_missing("DELETE", _path_of(found), propagationPolicy="Background")
+
+    async def write_status(self, run: Run, status: Status) -> None:
+        """Replaces the status, unless the run was edited or made anew since it was read."""
+        patch = [
+            {"op": "test", "path": "/metadata/uid", "value": run.uid},
+            {"op": "test", "path": "/metadata/generation", "value": run.generation},
+            {"op": "add", "path": "/status", "value": status.as_json()},
+        ]
+        path = _path(KIND, run.namespace, run.name) + "/status"
+        await self._request("PATCH", path, patch, "application/json-patch+json", fieldManager=_FIELD_MANAGER)
+
+    async def _unless_missing(self, method: str, path: str, **query: Any) -> KubeObject | None:
+        try:
+            return await self._request(method, path, **query)
+        except Refused as refusal:
+            if refusal.code == 404:
+                return None
+            raise
+
+    async def _request(
+        self, method: str, path: str, body: Any = None, media_type: str = "application/json", **query: str
+    ) -> KubeObject:
+        request = await self._client.param_serialize(
+            method,
+            path,
+            query_params=list(query.items()),
+            header_params={"Accept": "application/json", "Content-Type": media_type},
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        response: Any = await self._client.call_api(*request, _request_timeout=_TIMEOUT_SECONDS)
+        text = await response.read()
+        if response.status < 400:
+            return dict(json.loads(text))
+        explained = text.startswith(b"{") and json.loads(text).get("message")
+        raise Refused(response.status, explained or f"{response.status} {response.reason}")
+
+
+def _path(kind: str, namespace: str, name: str | None = None) -> str:
+    version, resource = RESOURCES[kind]
+    collection = f"/{'apis' if '/' in version else 'api'}/{version}/namespaces/{namespace}/{resource}"
+    return f"{collection}/{name}" if name else collection
+
+
+def _path_of(found: KubeObject) -> str:
+    return _path(found["kind"], found["metadata"]["namespace"], found["metadata"]["name"])

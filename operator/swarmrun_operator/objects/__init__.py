@@ -1,0 +1,1 @@
+"""The Kubernetes objects that make up a run, as plain data."""

@@ -1,0 +1,85 @@
+"""The kopf shell: it watches runs and their objects, and wakes the run's reconciler.
+
+Only event handlers are used. kopf's other kinds add finalizers, or annotations that copy the spec.
+"""
+
+import asyncio
+from typing import Any
+
+import kopf
+
+from swarmrun.cluster.conventions import RUN_LABEL, UID_LABEL
+from swarmrun.spec.run import KIND
+from swarmrun_operator.api import RESOURCES, Api
+from swarmrun_operator.observed import Images
+from swarmrun_operator.observer import LISTED_KINDS
+from swarmrun_operator.reconciler import Reconciler
+
+
+class Dispatcher:
+    """Keeps one reconciler going for each run that needs one."""
+
+    def __init__(self, api: Api, images: Images) -> None:
+        self._api, self._images = api, images
+        self._active: dict[tuple[str, str], tuple[Reconciler, asyncio.Task[None]]] = {}
+        self._generations: dict[str, int] = {}
+
+    async def on_run(self, event: kopf.RawEvent, **_: Any) -> None:
+        metadata: Any = event["object"]["metadata"]
+        # Most events only echo the operator's own writes to the status.
+        edited = self._generations.pop(metadata["uid"], None) != metadata["generation"]
+        if event["type"] != "DELETED":
+            self._generations[metadata["uid"]] = metadata["generation"]
+        if edited or event["type"] == "DELETED":
+            self._wake(metadata["namespace"], metadata["name"])
+
+    async def on_child(self, meta: kopf.Meta, **_: Any) -> None:
+        self._wake(meta["namespace"], meta["labels"][RUN_LABEL])
+
+    async def stop(self, **_: Any) -> None:
+        tasks = [task for _, task in self._active.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _wake(self, namespace: str, name: str) -> None:
+        if active := self._active.get((namespace, name)):
+            active[0].wake()
+            return
+        reconciler = Reconciler(self._api, self._images, namespace, name)
+
+        async def reconcile() -> None:
+            try:
+                await reconciler.run()
+            finally:
+                del self._active[namespace, name]
+
+        self._active[namespace, name] = reconciler, asyncio.create_task(reconcile())
+
+
+async def watch(api: Api, images: Images, health_endpoint: str) -> None:
+    dispatcher, registry, settings = Dispatcher(api, images), kopf.OperatorRegistry(), kopf.OperatorSettings()
+    settings.posting.enabled = False
+    settings.scanning.disabled = True
+    settings.watching.connect_timeout = 30
+    settings.watching.server_timeout = 300
+    settings.watching.client_timeout = 330
+
+    # kopf looks for the CRD only once, and a first install may still be setting it up.
+    @kopf.on.startup(registry=registry, backoff=2)
+    async def await_crd(**_: Any) -> None:
+        await api.check_crd()
+
+    kopf.on.login(registry=registry)(kopf.login_with_service_account)
+    kopf.on.cleanup(registry=registry)(dispatcher.stop)
+    kopf.on.event(*RESOURCES[KIND], registry=registry)(dispatcher.on_run)
+    for kind in LISTED_KINDS:
+        settings.watching.label_selectors[RESOURCES[kind]] = f"{RUN_LABEL},{UID_LABEL}"
+        kopf.on.event(*RESOURCES[kind], id=kind, registry=registry)(dispatcher.on_child)
+    await kopf.operator(
+        registry=registry,
+        settings=settings,
+        standalone=True,
+        clusterwide=True,
+        liveness_endpoint=health_endpoint,
+    )

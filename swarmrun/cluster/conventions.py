@@ -1,0 +1,31 @@
+"""The names, labels and paths on which the operator and its clients agree."""
+
+from typing import Any
+
+KubeObject = dict[str, Any]
+
+# On everything that the operator makes: the run's name, and the object's part in it.
+RUN_LABEL = "swarmrun.dev/run"
+COMPONENT_LABEL = "app.kubernetes.io/component"
+# Tells a run from an earlier one of the same name. On an output claim, the run that made it.
+UID_LABEL = "swarmrun.dev/uid"
+# On an output claim: an image that can read it, for when the run is gone.
+READER_IMAGE_ANNOTATION = "swarmrun.dev/reader-image"
+
+AGENT, MONITOR, REDIS, OUTPUT, READER = "agent", "monitor", "redis", "output", "reader"
+
+OUTPUT_MOUNT = "/data"
+# Not the volume's root, which may hold lost+found.
+OUTPUT_FOLDER = f"{OUTPUT_MOUNT}/output"
+
+
+def output_claim_name(run: str) -> str:
+    return f"{run}-output"
+
+
+def component_of(found: KubeObject) -> str:
+    return str(found["metadata"]["labels"].get(COMPONENT_LABEL))
+
+
+def selector(labels: dict[str, str]) -> str:
+    return ",".join(f"{name}={value}" for name, value in labels.items())

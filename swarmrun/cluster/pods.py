@@ -1,0 +1,96 @@
+"""The one shape of pod that SwarmRun starts: Pod Security `restricted`, a read-only root and no token."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from swarmrun.cluster.conventions import KubeObject
+
+USER = 65532
+
+
+class Mount(NamedTuple):
+    name: str
+    path: str
+    source: KubeObject
+    read_only: bool = False
+
+
+def scratch_mount(name: str, path: str) -> Mount:
+    return Mount(name, path, {"emptyDir": {}})
+
+
+def claim_mount(name: str, path: str, claim: str, *, read_only: bool = False) -> Mount:
+    # Marked on the source too, or the kubelet would change the group of every file.
+    return Mount(
+        name, path, {"persistentVolumeClaim": {"claimName": claim, "readOnly": read_only}}, read_only
+    )
+
+
+def config_map_mount(name: str, path: str, config_map: str) -> Mount:
+    return Mount(name, path, {"configMap": {"name": config_map}}, read_only=True)
+
+
+def restricted_pod(container: KubeObject, mounts: Sequence[Mount], grace_seconds: int) -> KubeObject:
+    """The spec of a pod with this one container."""
+    confinement = {
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+        "volumeMounts": [{"name": m.name, "mountPath": m.path, "readOnly": m.read_only} for m in mounts],
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    return {
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        # As process 1, a program would miss a SIGTERM that came before it had set its handler.
+        "shareProcessNamespace": True,
+        "terminationGracePeriodSeconds": grace_seconds,
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": USER,
+            "runAsGroup": USER,
+            "fsGroup": USER,
+            "fsGroupChangePolicy": "OnRootMismatch",
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [container | confinement],
+        "volumes": [{"name": mount.name} | mount.source for mount in mounts],
+    }
+
+
+def requests(cpu: str, memory: str) -> KubeObject:
+    return {"requests": {"cpu": cpu, "memory": memory}}
+
+
+def is_ready(pod: KubeObject) -> bool:
+    containers = pod.get("status", {}).get("containerStatuses", [])
+    return not is_terminating(pod) and any(container["ready"] for container in containers)
+
+
+def is_terminating(found: KubeObject) -> bool:
+    return "deletionTimestamp" in found["metadata"]
+
+
+def is_dead(pod: KubeObject) -> bool:
+    """Whether the pod's process ran and has ended. One that is starting, or draining, is not dead."""
+    status = pod.get("status", {})
+    return status.get("phase") in ("Failed", "Succeeded") or any(
+        "terminated" in each["state"] or ("waiting" in each["state"] and "terminated" in each["lastState"])
+        for each in status.get("containerStatuses", [])
+    )
+
+
+def obstacle(pod: KubeObject) -> str | None:
+    """What keeps the pod from running, if Kubernetes has said."""
+    name, status = pod["metadata"]["name"], pod.get("status", {})
+    for condition in status.get("conditions", []):
+        if condition["type"] == "PodScheduled" and condition["status"] == "False":
+            return f"pod {name} cannot be scheduled: {condition.get('message', '')}"
+    for container in status.get("containerStatuses", []):
+        if waiting := container["state"].get("waiting"):
+            last_words = container["lastState"].get("terminated", {}).get("message", "").strip()[-500:]
+            detail = last_words or waiting.get("message")
+            return f"pod {name} is in {waiting.get('reason', 'waiting')}" + (f": {detail}" if detail else "")
+    return None

@@ -1,0 +1,85 @@
+"""A run on a cluster, by its name."""
+
+import io
+from functools import cached_property
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, BinaryIO
+
+from swarmrun.cluster.conventions import (
+    COMPONENT_LABEL,
+    MONITOR,
+    OUTPUT_FOLDER,
+    READER_IMAGE_ANNOTATION,
+    UID_LABEL,
+    KubeObject,
+    output_claim_name,
+)
+from swarmrun.cluster.pods import is_ready, is_terminating
+from swarmrun.errors import SwarmError
+from swarmrun.spec import Status
+
+if TYPE_CHECKING:
+    from swarmrun.cluster.connection import Connection
+
+
+class ClusterRun:
+    """A SwarmRun, or the output volume that a deleted one left behind."""
+
+    def __init__(self, name: str, namespace: str | None = None, context: str | None = None) -> None:
+        self.name, self._namespace, self._context = name, namespace, context
+
+    def status(self) -> Status:
+        if run := self._cluster.swarm_run(self.name):
+            return _status_of(run)
+        summary = io.BytesIO()
+        if self.run_command("status", ["--json"], summary) and not summary.getvalue():
+            raise SwarmError(f"the output volume of {self.name} holds no status")
+        return Status.model_validate_json(summary.getvalue())
+
+    def run_command(self, command: str, arguments: list[str], sink: BinaryIO) -> int:
+        """Runs `swarmrun COMMAND OUTPUT ARGUMENTS...` beside the output, and returns its exit code."""
+        cluster = self._cluster
+        from swarmrun.cluster.execution import CutOff, execute
+        from swarmrun.cluster.reader import reader_pod
+
+        words = ["swarmrun", command, OUTPUT_FOLDER, *arguments]
+        run = cluster.swarm_run(self.name)
+        if monitor := run and self._monitor(run):
+            try:
+                return execute(cluster, monitor, words, sink)
+            except SwarmError as error:
+                # The run may have ended just now. That does no harm unless some output has gone out.
+                if (isinstance(error, CutOff) and error.wrote) or self._monitor(run) == monitor:
+                    raise
+        with reader_pod(cluster, self.name, self._output_claim(run)) as reader:
+            return execute(cluster, reader, words, sink)
+
+    @cached_property
+    def _cluster(self) -> "Connection":
+        if not find_spec("kubernetes"):
+            raise SwarmError("a run on a cluster can be read only with SwarmRun's extra `cluster` installed")
+        from swarmrun.cluster.connection import Connection
+
+        return Connection(self._namespace, self._context)
+
+    def _monitor(self, run: KubeObject) -> str | None:
+        if _status_of(run).phase.final:  # Its monitor is about to be removed.
+            return None
+        pods = self._cluster.pods({UID_LABEL: run["metadata"]["uid"], COMPONENT_LABEL: MONITOR})
+        return next((pod["metadata"]["name"] for pod in pods if is_ready(pod)), None)
+
+    def _output_claim(self, run: KubeObject | None) -> KubeObject:
+        cluster = self._cluster
+        read = cluster.core.read_namespaced_persistent_volume_claim
+        claim = cluster.call(read, name=output_claim_name(self.name))
+        readable = claim and READER_IMAGE_ANNOTATION in claim["metadata"].get("annotations", {})
+        if claim and readable and not is_terminating(claim):
+            return claim
+        if not run:
+            raise SwarmError(f"namespace {cluster.namespace} has no run named {self.name}, nor its output")
+        status = _status_of(run)
+        raise SwarmError(f"{self.name} has no output volume. It is {status.phase}: {status.message}")
+
+
+def _status_of(run: KubeObject) -> Status:
+    return Status.model_validate(run.get("status", {}))

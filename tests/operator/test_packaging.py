@@ -1,0 +1,32 @@
+"""The generated files that the chart and the images are built from."""
+
+import tomllib
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from ruamel.yaml import YAML
+
+from swarmrun.spec.crd import crd_yaml
+
+ROOT = Path(__file__).parents[2]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+
+@pytest.mark.parametrize("path", ["crds/swarmrun.yaml", "helm/swarmrun/files/crd.yaml"])
+def test_the_crd_is_current(path):
+    assert (ROOT / path).read_text() == crd_yaml(), "run `make generate`"
+
+
+def test_the_chart_has_the_projects_version():
+    assert YAML(typ="safe").load(ROOT / "helm/swarmrun/Chart.yaml")["appVersion"] == PROJECT["version"]
+
+
+def test_the_images_dependencies_are_pinned():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    pins = dict(line.split(";")[0].strip().split("==") for line in lines if not line.startswith("#"))
+    extras = PROJECT["optional-dependencies"]
+    for needed in map(Requirement, PROJECT["dependencies"] + extras["cluster"] + extras["operator"]):
+        if needed.name != PROJECT["name"]:
+            assert pins[canonicalize_name(needed.name)] in needed.specifier, "renew constraints.txt"
