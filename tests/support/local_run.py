@@ -87,8 +87,8 @@ class LocalRun:
             start_new_session=True,
         )
 
-    def wait(self):
-        self.printed = self.process.communicate(timeout=100)[0]
+    def wait(self, seconds=100):
+        self.printed = self.process.communicate(timeout=seconds)[0]
         return self.process.returncode
 
     def run(self, *options):

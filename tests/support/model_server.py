@@ -137,14 +137,14 @@ class ModelServer:
         self.tokens += prompt + output
         self.input_tokens += prompt
         self.answered[call.user] += 1
-        shape = _anthropic_reply if call.path.endswith("/messages") else _openai_reply
+        shape = anthropic_reply if call.path.endswith("/messages") else openai_reply
         answer = shape(body["model"], reply, prompt, output)
         if not reply.usage:
             del answer["usage"]
         return answer
 
 
-def _openai_reply(model, reply, prompt, output):
+def openai_reply(model, reply, prompt, output):
     message = {"role": "assistant", "content": reply.text, "refusal": reply.refusal}
     return {
         "id": "chatcmpl-1",
@@ -161,7 +161,7 @@ def _openai_reply(model, reply, prompt, output):
     }
 
 
-def _anthropic_reply(model, reply, prompt, output):
+def anthropic_reply(model, reply, prompt, output):
     return {
         "id": "msg_1",
         "type": "message",

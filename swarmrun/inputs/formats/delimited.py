@@ -75,7 +75,7 @@ def _records(text: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[st
         reader = csv.reader(iter(next_line, ""), delimiter=delimiter, strict=True)
         try:
             for cells in reader:
-                if len(taken) > 1 and width > 1 and all(len(split(line)) == width for line in taken):
+                if len(taken) > 1 and all(1 < len(split(line)) == (width or len(cells)) for line in taken):
                     raise csv.Error("these lines are whole rows between two stray quotes")
                 if any(cells) and not "".join(cells).isspace():
                     width = width or len(cells)

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test lint generate bench redis
+
+demo: .venv/has-demo redis
+	$(BIN)/python examples/topics/collect.py > examples/topics/documents.jsonl
+	rm -rf out/topics
+	$(BIN)/swarmrun run examples/topics/swarmrun.yaml --output out/topics
+	@echo
+	@$(BIN)/swarmrun results out/topics | $(BIN)/python examples/topics/show.py
+
+test: .venv/has-dev redis
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+generate: .venv/has-dev
+	$(BIN)/python -m swarmrun.spec.crd > crds/swarmrun.yaml
+	$(BIN)/python -m swarmrun.spec.reference > docs/manifest.md
+
+bench: .venv/has-dev redis
+	$(BIN)/python -m benchmarks.model_calls $(ARGS)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt \
+		--editable '.$(if $(filter dev,$*),[all])' --group $*
+	@touch $@
+
+redis: | $(BIN)/uv
+	@sh scripts/install-redis.sh
