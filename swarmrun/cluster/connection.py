@@ -99,7 +99,7 @@ def _configure(settings: client.Configuration, context: str | None, namespace: s
         config.load_incluster_config(settings)  # type: ignore[no-untyped-call]
         with open("/var/run/secrets/kubernetes.io/serviceaccount/namespace") as own:
             return namespace or own.read().strip()
-    except (config.ConfigException, YAMLError, OSError) as error:
+    except (config.ConfigException, YAMLError, OSError, TypeError) as error:  # TypeError: not a mapping.
         raise SwarmError(f"cannot use the cluster configuration in {files}: {error}") from None
 
 

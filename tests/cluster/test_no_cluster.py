@@ -1,0 +1,60 @@
+"""What a user is told when there is no cluster to ask."""
+
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from swarmrun.cluster import ClusterRun
+from swarmrun.errors import SwarmError
+
+
+@pytest.fixture
+def kubeconfig(tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+    return tmp_path / "config"
+
+
+@pytest.fixture
+def stopped_cluster(kubeconfig):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        server = f"https://127.0.0.1:{unanswered.getsockname()[1]}"
+        settings = {
+            "clusters": [{"name": "here", "cluster": {"server": server}}],
+            "contexts": [{"name": "here", "context": {"cluster": "here"}}],
+            "current-context": "here",
+        }
+        kubeconfig.write_text(json.dumps(settings))
+        yield server
+
+
+def test_no_configuration(kubeconfig):
+    with pytest.raises(SwarmError, match="no cluster is configured"):
+        ClusterRun("reviews").status()
+
+
+@pytest.mark.parametrize("text", ["", "clusters: [", "clusters: []", "just words"])
+def test_a_broken_configuration(kubeconfig, text):
+    kubeconfig.write_text(text)
+    with pytest.raises(SwarmError, match="cannot use the cluster configuration"):
+        ClusterRun("reviews").status()
+
+
+def test_an_unknown_context(stopped_cluster):
+    with pytest.raises(SwarmError, match="elsewhere"):
+        ClusterRun("reviews", context="elsewhere").status()
+
+
+def test_a_cluster_that_does_not_answer(stopped_cluster):
+    with pytest.raises(SwarmError, match=f"cannot reach the cluster at {stopped_cluster}"):
+        ClusterRun("reviews").status()
+
+
+def test_the_client_library_loads_only_when_used():
+    program = "import sys, swarmrun.cluster; print('kubernetes' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"

@@ -1,0 +1,121 @@
+"""Manifests that the API server refuses, and runs that cannot start."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.cluster.driver import eventually, swarm_run
+
+MODEL = {"name": "small", "model": "scripted", "baseURL": "http://127.0.0.1:1/v1"}
+SPEC = {
+    "inputs": [{"items": [{"text": "a"}]}],
+    "models": [MODEL],
+    "workers": [{"name": "ask", "prompt": "{{ text }}"}],
+    "budget": {"tokens": 100_000},
+}
+
+
+def dry_run(namespace, name="trial", **changes):
+    command = [
+        "kubectl",
+        "create",
+        "--namespace",
+        namespace.name,
+        "--dry-run=server",
+        "-o",
+        "json",
+        "-f",
+        "-",
+    ]
+    manifest = json.dumps(swarm_run(name, **SPEC | changes))
+    return subprocess.run(
+        [*namespace.cluster.prefix, *command], input=manifest, capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "messages"),
+    [
+        (
+            {
+                "budget": None,
+                "agents": {"min": 9},
+                "inputs": [{"uri": "a.csv", "items": [{}], "worker": "x"}],
+            },
+            [
+                "a run with models needs a budget",
+                "min must not be above max",
+                "give either uri or items",
+                "each input's worker must be the name of an entry in workers",
+            ],
+        ),
+        (
+            {"budget": {}, "workers": [{"name": "idle", "model": "large"}]},
+            [
+                "give tokens, usd or both",
+                "give instructions, a prompt or a handler",
+                "each worker's model must be the name of an entry in models",
+            ],
+        ),
+        (
+            {
+                "models": [MODEL | {"provider": "acme"}],
+                "agents": {"max": 0},
+                "termination": {"deadline": "soon"},
+            },
+            ['supported values: "openai", "anthropic"', "spec.agents.max", "spec.termination.deadline"],
+        ),
+        ({"budgett": {}}, ['unknown field "spec.budgett"']),
+        ({"name": "x" * 41}, ["metadata.name", "40"]),
+    ],
+    ids=["rules", "more rules", "schema", "unknown field", "long name"],
+)
+def test_the_api_server_refuses_a_wrong_manifest(namespace, changes, messages):
+    refused = dry_run(namespace, **changes)
+    assert refused.returncode != 0
+    assert [message for message in messages if message not in refused.stderr] == [], refused.stderr
+
+
+def test_the_api_server_fills_in_defaults(namespace):
+    spec = json.loads(dry_run(namespace).stdout)["spec"]
+    assert spec["agents"] == {"min": 1, "max": 8, "concurrency": 64, "maxAbandons": 3}
+    assert spec["output"] == {"size": "10Gi", "deletionPolicy": "Retain"}
+    assert spec["workers"][0]["maxOutputTokens"] == 4096
+
+
+def test_kubectl_explains_the_fields(namespace):
+    assert "US dollars" in namespace.kubectl("explain", "swarmrun.spec.budget")
+
+
+@pytest.fixture(scope="module")
+def hopeless_runs(namespace):
+    absent = {"uri": "a.csv", "configMapRef": {"name": "absent"}}
+    namespace.apply(
+        swarm_run("unpriced", **SPEC | {"budget": {"usd": 1}}),
+        swarm_run("stuck", **SPEC | {"inputs": [absent], "termination": {"startupDeadline": "10s"}}),
+        swarm_run("no-file", **SPEC | {"inputs": [{"uri": "nowhere.csv"}]}),
+    )
+
+
+def test_what_only_the_operator_can_check_fails_with_the_cure(namespace, hopeless_runs):
+    status = namespace.finish("unpriced")
+    assert (status["phase"], status["reason"]) == ("Failed", "InvalidManifest")
+    assert "spec.models[0].price" in status["message"]
+    assert namespace.belongings("unpriced") == []
+
+
+def test_a_run_whose_monitor_never_starts_fails_at_the_deadline(namespace, hopeless_runs):
+    status = namespace.finish("stuck")
+    assert (status["phase"], status["reason"]) == ("Failed", "StartupDeadlineExceeded")
+    assert "stuck-monitor" in status["message"]
+    eventually(lambda: namespace.belongings("stuck") == ["persistentvolumeclaims/stuck-output"])
+
+
+def test_an_unreadable_input_fails_the_run_and_an_edit_starts_it_again(namespace, hopeless_runs):
+    status = namespace.finish("no-file")
+    assert (status["phase"], status["reason"]) == ("Failed", "InvalidInput")
+    assert "nowhere.csv" in status["message"]
+
+    namespace.edit("no-file", inputs=SPEC["inputs"])
+    eventually(lambda: namespace.status("no-file")["tasks"]["total"] == 1)
