@@ -16,7 +16,7 @@ TOPICS = {
     "testing": "Unit tests, debugging, profiling and logging",
     "packaging": "Importing modules, building and installing packages",
     "interfaces": "Graphical user interfaces, windows, widgets and terminals",
-    "language": "Python syntax, bytecode, classes, types and introspection",
+    "language": "Syntax trees, tokens, bytecode and the inspection of source code",
 }
 _VECTORS = np.stack([embed(description) for description in TOPICS.values()])
 

@@ -13,6 +13,7 @@ from swarmrun.inputs.row import Row
 from swarmrun.spec import Input, Spec
 from swarmrun.spec.base import suggest
 from swarmrun.spec.prompts import Prompt, as_text
+from swarmrun.spec.workers import Priority
 
 _MAX_FIELDS_NOTED = 10_000
 
@@ -23,6 +24,12 @@ class InputTask(NamedTuple):
     payload: str
     """As JSON."""
     problem: str | None
+    area: str = ""
+    """What the task's markers attach to."""
+    priority: Priority | None = None
+    model: str | None = None
+    ttl_ms: int | None = None
+    max_tokens: int | None = None
 
 
 def read_tasks(spec: Spec, home: Path, homes: Mapping[int, Path] = {}) -> Iterator[InputTask]:

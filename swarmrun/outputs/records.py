@@ -20,6 +20,9 @@ class Task(Struct, gc=False):
     """The task's place in the inputs, from 0."""
     payload: dict[str, Any]
     """The input row."""
+    model: str | None = None
+    """The model tier, where the row chose one."""
+    max_tokens: int | None = msgspec.field(name="maxTokensPerExecution", default=None)
 
 
 class TaskError(Struct, gc=False):

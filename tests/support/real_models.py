@@ -33,7 +33,8 @@ HANDLER_FILES = {
     "handlers.py": """\
 from embedding import embed
 
-AXIS = embed("Great, excellent, I love it. Highly recommended.") - embed("Bad, terrible, I hate it. Do not buy.")
+PRAISE, BLAME = "Great, excellent, I love it. Highly recommended.", "Bad, terrible, I hate it. Do not buy."
+AXIS = embed(PRAISE) - embed(BLAME)
 
 def work(task, ctx):
     return {"sentiment": "positive" if embed(task.payload["text"]) @ AXIS > 0 else "negative"}

@@ -43,7 +43,7 @@ class TaskIndex:
         digest = hashlib.sha256()
 
         def rows() -> Iterator[tuple[int, str, str, str, str | None]]:
-            for position, (task_id, worker, payload, problem) in enumerate(tasks):
+            for position, (task_id, worker, payload, problem, *_) in enumerate(tasks):
                 id_json = _encode(task_id).decode()
                 digest.update(f"{id_json}{worker}{payload}".encode())
                 yield position, id_json, worker, payload, problem
