@@ -22,6 +22,7 @@ lint: .venv/has-dev
 
 generate: .venv/has-dev
 	$(BIN)/python -m swarmrun.spec.crd > crds/swarmrun.yaml
+	cp crds/swarmrun.yaml helm/swarmrun/files/crd.yaml
 	$(BIN)/python -m swarmrun.spec.reference > docs/manifest.md
 
 bench: .venv/has-dev redis
