@@ -138,6 +138,24 @@ spec:
                       pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
                       type: string
                       description: The worker that does these tasks. By default the first.
+                    areaField:
+                      type: string
+                      description: The field that names the task's area, to which markers attach. By default a chunk's area is its document, a document's is its folder, and a row's is the host in its field url.
+                    priorityField:
+                      type: string
+                      description: 'The field with which a row sets its own priority: critical, high, normal or low.'
+                    workerField:
+                      type: string
+                      description: The field with which a row names its own worker.
+                    modelField:
+                      type: string
+                      description: The field with which a row names its own model tier.
+                    ttlMsField:
+                      type: string
+                      description: The field with which a row sets how many milliseconds it may wait unclaimed.
+                    maxTokensPerExecutionField:
+                      type: string
+                      description: The field with which a row sets its own cap on prompt, output and repairs together.
                   type: object
                   x-kubernetes-validations:
                   - message: give either uri or items

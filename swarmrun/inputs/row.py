@@ -23,6 +23,7 @@ class Row(NamedTuple):
     """The payload as it was written, where that was JSON."""
     problem: str | None = None
     """Why this row cannot be a task. It becomes a failed record."""
+    area: str = ""
 
 
 def lines(file: File, encoding: str) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -10,6 +11,7 @@ from swarmrun.errors import InputError
 from swarmrun.inputs.files import find_files
 from swarmrun.inputs.formats import READERS
 from swarmrun.inputs.row import Row
+from swarmrun.inputs.settings import named_settings, read_settings
 from swarmrun.spec import Input, Spec
 from swarmrun.spec.base import suggest
 from swarmrun.spec.prompts import Prompt, as_text
@@ -39,7 +41,7 @@ def read_tasks(spec: Spec, home: Path, homes: Mapping[int, Path] = {}) -> Iterat
     for number, source in enumerate(spec.inputs):
         label, worker = f"spec.inputs[{number}]", spec.worker(source.worker)
         fields: dict[str, object] = {}
-        first_problem = None
+        first_problem, settings = None, named_settings(spec, source)
         try:
             for name, row in _rows(source, number, homes.get(number, home)):
                 task_id = f"{name}:{row.number}" if row.number else name
@@ -52,7 +54,16 @@ def read_tasks(spec: Spec, home: Path, homes: Mapping[int, Path] = {}) -> Iterat
                         fields.update(row.payload)
                     if source.id_field and (given := row.payload.get(source.id_field)) not in (None, ""):
                         task_id = as_text(given)
-                yield InputTask(task_id, worker.name, (row.json or encode(row.payload)).decode(), problem)
+                area = row.area or (_host(row.payload["url"]) if "url" in row.payload else "")
+                task = InputTask(
+                    task_id, worker.name, (row.json or encode(row.payload)).decode(), problem, area
+                )
+                if settings and not problem:
+                    try:
+                        task = task._replace(**read_settings(settings, row.payload))
+                    except ValueError as error:
+                        task = task._replace(problem=f"{name}, line {row.number}: {error}")
+                yield task
         except OSError as error:
             raise InputError(f"{label}: cannot read {error.filename}: {error.strerror}") from None
         if not fields:
@@ -62,11 +73,19 @@ def read_tasks(spec: Spec, home: Path, homes: Mapping[int, Path] = {}) -> Iterat
         wanted = dict.fromkeys(sorted(Prompt(worker.prompt).fields), f"the prompt of worker {worker.name!r}")
         if source.id_field:
             wanted[source.id_field] = "idField"
+        wanted |= {each.field: each.option for each in settings}
         for field, user in wanted.items():
             _require(field, fields, f"{label}: {user}")
         all_fields.update(fields)
     for field in (spec.synthesis and spec.synthesis.fields) or ():
         _require(field, all_fields, "spec.synthesis.fields")
+
+
+def _host(url: object) -> str:
+    try:
+        return (isinstance(url, str) and urlsplit(url.strip()).hostname) or ""
+    except ValueError:
+        return ""
 
 
 def _require(field: str, fields: Collection[str], user: str) -> None:

@@ -48,6 +48,19 @@ class Input(SpecModel):
     """The field that becomes taskId. By default the id is the file's name and the row's number."""
     worker: Name | None = None
     """The worker that does these tasks. By default the first."""
+    area_field: str | None = None
+    """The field that names the task's area, to which markers attach. By default a chunk's area is its
+    document, a document's is its folder, and a row's is the host in its field url."""
+    priority_field: str | None = None
+    """The field with which a row sets its own priority: critical, high, normal or low."""
+    worker_field: str | None = None
+    """The field with which a row names its own worker."""
+    model_field: str | None = None
+    """The field with which a row names its own model tier."""
+    ttl_ms_field: str | None = None
+    """The field with which a row sets how many milliseconds it may wait unclaimed."""
+    max_tokens_per_execution_field: str | None = None
+    """The field with which a row sets its own cap on prompt, output and repairs together."""
 
     @field_validator("encoding")
     @classmethod

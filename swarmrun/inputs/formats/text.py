@@ -1,5 +1,6 @@
 """Plain text: a task for each file, or for each line."""
 
+import posixpath
 from collections.abc import Iterator
 
 from swarmrun.errors import InputError
@@ -11,8 +12,9 @@ def read_text(file: File, source: Input) -> Iterator[Row]:
     if file.path.stat().st_size > MAX_ROW_CHARS:
         yield Row(0, {"path": file.name}, problem=f"the file has over {MAX_ROW_CHARS:,} bytes; split it")
         return
+    folder = posixpath.dirname(file.name) or "."
     try:
-        yield Row(0, {"path": file.name, "text": "".join(lines(file, source.encoding))})
+        yield Row(0, {"path": file.name, "text": "".join(lines(file, source.encoding))}, area=folder)
     except InputError as error:  # One odd file among thousands fails alone.
         yield Row(0, {"path": file.name}, problem=str(error))
 

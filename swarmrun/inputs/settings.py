@@ -1,0 +1,66 @@
+"""What a row says about its own task, through the fields that its input names."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any, NamedTuple, get_args
+
+from swarmrun.spec import Input, Spec
+from swarmrun.spec.base import suggest
+from swarmrun.spec.prompts import as_text
+from swarmrun.spec.workers import Priority
+
+MAX_TTL_MS, MAX_TOKENS = 10**12, 10**9
+
+
+class Setting(NamedTuple):
+    option: str
+    """As the manifest spells it."""
+    field: str
+    attribute: str
+    """Of InputTask."""
+    parse: Callable[[str], Any]
+
+
+def named_settings(spec: Spec, source: Input) -> list[Setting]:
+    workers, tiers = [each.name for each in spec.workers], [each.name for each in spec.models]
+    every: list[tuple[str, str | None, str, Callable[[str], Any]]] = [
+        ("areaField", source.area_field, "area", str),
+        ("priorityField", source.priority_field, "priority", partial(_one_of, get_args(Priority))),
+        ("workerField", source.worker_field, "worker", partial(_one_of, workers)),
+        ("modelField", source.model_field, "model", partial(_one_of, tiers)),
+        ("ttlMsField", source.ttl_ms_field, "ttl_ms", partial(_count, MAX_TTL_MS)),
+        (
+            "maxTokensPerExecutionField",
+            source.max_tokens_per_execution_field,
+            "max_tokens",
+            partial(_count, MAX_TOKENS),
+        ),
+    ]
+    return [Setting(option, field, *rest) for option, field, *rest in every if field is not None]
+
+
+def read_settings(settings: list[Setting], payload: dict[str, Any]) -> dict[str, Any]:
+    """By attribute of InputTask. An empty cell sets nothing, and a bad one raises ValueError."""
+    found = {}
+    for option, field, attribute, parse in settings:
+        if (value := payload.get(field)) is not None and (text := as_text(value).strip()):
+            try:
+                found[attribute] = parse(text)
+            except ValueError as error:
+                raise ValueError(f"{field!r} (the {option}) is {text[:80]!r}: {error}") from None
+    return found
+
+
+def _one_of(choices: Collection[str], text: str) -> str:
+    if text in choices:
+        return text
+    if text.lower() in choices:  # Spreadsheets capitalise what is typed.
+        return text.lower()
+    raise ValueError(suggest(text[:80], choices))
+
+
+def _count(most: int, text: str) -> int:
+    digits = text.removesuffix(".0")  # pandas writes a column that has gaps as floats.
+    if not (digits.isdecimal() and len(digits) < 20 and 1 <= int(digits) <= most):
+        raise ValueError(f"expected a whole number from 1 to {most:,}")
+    return int(digits)
