@@ -40,6 +40,8 @@ class RunConfig(CamelModel):
     output: Path
     scratch: Path
     """The monitor's own disk. It can rebuild all that it keeps there."""
+    images: dict[str, str] = Field(default_factory=dict)
+    """By component, the image that it runs, for the audit trail."""
     drain_seconds: float = 10
     """How long an agent goes on with its tasks after SIGTERM."""
     retry_failed: bool = False

@@ -6,7 +6,7 @@ from swarmrun.spec import Phase, Spec, Status
 
 
 def wanted_agents(spec: Spec, status: Status) -> int:
-    if status.phase.final or status.phase is Phase.SUSPENDED:
+    if status.phase.at_rest or status.phase is Phase.SUSPENDED:
         return 0
     backlog = status.tasks.unclaimed + status.tasks.in_progress
     per_agent = min(

@@ -40,7 +40,7 @@ class Progress:
         self._live.stop()
 
     def show(self, status: Status) -> None:
-        if status == self._shown or status.phase.final:
+        if status == self._shown or status.phase.at_rest:
             return
         now, done = time.monotonic(), status.tasks.complete + status.tasks.failed
         if status.tasks.total:

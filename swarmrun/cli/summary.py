@@ -14,7 +14,7 @@ def summary(status: Status) -> str:
     counts = {
         "failed": tasks.failed,
         "in progress": tasks.in_progress,
-        "unfinished" if status.phase.final else "waiting": tasks.unclaimed,
+        "unfinished" if status.phase.at_rest else "waiting": tasks.unclaimed,
     }
     lines = [
         f"{status.phase} ({status.reason})" + (f": {status.message}" if status.message else ""),

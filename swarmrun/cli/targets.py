@@ -32,6 +32,6 @@ def find_run(target: str, namespace: str | None, context: str | None) -> "Output
 def run_status(target: str, namespace: str | None, context: str | None) -> Status:
     found = find_run(target, namespace, context)
     status = found.status()
-    if isinstance(found, OutputReader) and not status.phase.final and was_killed(Path(target)):
+    if isinstance(found, OutputReader) and not status.phase.at_rest and was_killed(Path(target)):
         return status.model_copy(update={"phase": Phase.SUSPENDED, "reason": "Interrupted", "agents": 0})
     return status

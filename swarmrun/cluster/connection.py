@@ -45,6 +45,11 @@ class Connection:
         read = self._custom.get_namespaced_custom_object
         return self.call(read, group=GROUP, version=VERSION, plural=PLURAL, name=name)
 
+    def patch_swarm_run(self, name: str, patch: KubeObject) -> KubeObject | None:
+        merge = self._custom.patch_namespaced_custom_object
+        where = {"group": GROUP, "version": VERSION, "plural": PLURAL, "name": name}
+        return self.call(merge, **where, body=patch, _content_type="application/merge-patch+json")
+
     def pods(self, labels: dict[str, str]) -> list[KubeObject]:
         found = self.call(self.core.list_namespaced_pod, label_selector=selector(labels))
         return list(found["items"]) if found else []

@@ -17,6 +17,7 @@ from swarmrun.cluster.conventions import (
 from swarmrun.cluster.pods import is_ready, is_terminating
 from swarmrun.errors import SwarmError
 from swarmrun.spec import Status
+from swarmrun.spec.approval import Decision
 
 if TYPE_CHECKING:
     from swarmrun.cluster.connection import Connection
@@ -35,6 +36,13 @@ class ClusterRun:
         if self.run_command("status", ["--json"], summary) and not summary.getvalue():
             raise SwarmError(f"the output volume of {self.name} holds no status")
         return Status.model_validate_json(summary.getvalue())
+
+    def decide(self, decision: Decision) -> None:
+        """Writes the decision into the run's spec, for the operator to act on."""
+        if not self._cluster.patch_swarm_run(
+            self.name, {"spec": {"approval": {"decision": decision.model_dump()}}}
+        ):
+            raise SwarmError(f"namespace {self._cluster.namespace} has no run named {self.name}")
 
     def run_command(self, command: str, arguments: list[str], sink: BinaryIO) -> int:
         """Runs `swarmrun COMMAND OUTPUT ARGUMENTS...` beside the output, and returns its exit code."""
@@ -63,7 +71,7 @@ class ClusterRun:
         return Connection(self._namespace, self._context)
 
     def _monitor(self, run: KubeObject) -> str | None:
-        if _status_of(run).phase.final:  # Its monitor is about to be removed.
+        if _status_of(run).phase.at_rest:  # Its monitor is about to be removed.
             return None
         pods = self._cluster.pods({UID_LABEL: run["metadata"]["uid"], COMPONENT_LABEL: MONITOR})
         return next((pod["metadata"]["name"] for pod in pods if is_ready(pod)), None)

@@ -87,7 +87,7 @@ class _Launcher:
             async with self._board:
                 await self._clear_board()
                 status = await self._watch(on_status)
-                if not status.phase.final:
+                if not status.phase.at_rest:
                     status = status.model_copy(update={"phase": Phase.SUSPENDED, "reason": "Interrupted"})
                     on_status(status)
                     await self._stop(self._agents.values())
@@ -116,7 +116,7 @@ class _Launcher:
 
     async def _watch(self, on_status: Callable[[Status], None]) -> Status:
         status = Status()
-        while not status.phase.final and not self._interrupts:
+        while not status.phase.at_rest and not self._interrupts:
             self._keep("redis", self._redis_command, self._redis_log)
             self._keep("monitor", self._python(MONITOR_MODULE), self._log)
             await self._reap_agents()

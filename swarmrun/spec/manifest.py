@@ -10,12 +10,14 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
 from swarmrun.errors import ManifestError
+from swarmrun.spec.approval import DIGEST_PATTERN
 from swarmrun.spec.base import DURATION_PATTERN, NAME_PATTERN, OBJECT_NAME_PATTERN
 from swarmrun.spec.models import URL_PATTERN
 from swarmrun.spec.run import KIND, SwarmRun
 from swarmrun.spec.workers import HANDLER_PATTERN
 
 _PATTERN_CURES = {
+    DIGEST_PATTERN: "copy the whole of status.audit.digest, from sha256: on",
     DURATION_PATTERN: "write a duration such as 90s, 15m or 2h30m",
     NAME_PATTERN: "use letters and digits, with '-', '_' or '.' between them",
     OBJECT_NAME_PATTERN: "use lower-case letters and digits, with '-' or '.' between them",

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from swarmrun.spec.approval import Approval
 from swarmrun.spec.base import (
     KEYED_BY_NAME,
     CamelModel,
@@ -147,6 +148,8 @@ class Spec(SpecModel):
     """When to stop early."""
     synthesis: Synthesis | None = None
     """A summary of all results, by a model. Computed totals come regardless."""
+    approval: Approval = Field(default_factory=Approval)
+    """A review before the output is published."""
     output: Output = Field(default_factory=Output)
     """Where the output is kept."""
 

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
+from swarmrun.spec.approval import Decision
 from swarmrun.spec.base import CamelModel
 
 MAX_MESSAGE_CHARS = 1000
@@ -16,13 +17,20 @@ class Phase(StrEnum):
     RUNNING = "Running"
     SUSPENDED = "Suspended"
     SYNTHESIZING = "Synthesizing"
+    AWAITING_APPROVAL = "AwaitingApproval"
     SUCCEEDED = "Succeeded"
     PARTIAL = "Partial"
     FAILED = "Failed"
+    REJECTED = "Rejected"
 
     @property
     def final(self) -> bool:
-        return self in (Phase.SUCCEEDED, Phase.PARTIAL, Phase.FAILED)
+        return self in (Phase.SUCCEEDED, Phase.PARTIAL, Phase.FAILED, Phase.REJECTED)
+
+    @property
+    def at_rest(self) -> bool:
+        """The work is over, and the run needs no process."""
+        return self.final or self is Phase.AWAITING_APPROVAL
 
 
 class Condition(CamelModel):
@@ -78,9 +86,11 @@ class FailureSample(CamelModel):
 
 class AuditStatus(CamelModel):
     digest: str
-    """The SHA-256 that covers the run's parameters and every record."""
+    """The SHA-256 that covers the whole output. A decision must name it, and then becomes part of it."""
     uri: str
     """Where the audit trail is, within the output."""
+    decision: Decision | None = None
+    """The decision that was recorded."""
     failure_reasons: dict[str, int] = Field(default_factory=dict)
     """The number of failed tasks for each reason."""
     first_failures: list[FailureSample] = Field(default_factory=list)

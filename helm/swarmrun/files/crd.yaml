@@ -490,6 +490,37 @@ spec:
                 required:
                 - instructions
                 type: object
+              approval:
+                description: A review before the output is published.
+                properties:
+                  required:
+                    default: false
+                    description: Stop at AwaitingApproval, with nothing published.
+                    type: boolean
+                  decision:
+                    description: The outcome of the review. Unset, the run waits.
+                    properties:
+                      verdict:
+                        description: Approved publishes the output. Rejected ends the run without publishing.
+                        enum:
+                        - Approved
+                        - Rejected
+                        type: string
+                      digest:
+                        description: The status.audit.digest that was reviewed. A decision that names any other is ignored.
+                        maxLength: 71
+                        pattern: ^sha256:[0-9a-f]{64}$
+                        type: string
+                      comment:
+                        maxLength: 1000
+                        type: string
+                        description: The reviewer's reasons, kept in the audit trail.
+                    required:
+                    - verdict
+                    - digest
+                    type: object
+                type: object
+                default: {}
               output:
                 description: Where the output is kept.
                 properties:
@@ -535,9 +566,11 @@ spec:
                 - Running
                 - Suspended
                 - Synthesizing
+                - AwaitingApproval
                 - Succeeded
                 - Partial
                 - Failed
+                - Rejected
                 type: string
                 default: Pending
               reason:
@@ -671,11 +704,33 @@ spec:
               audit:
                 properties:
                   digest:
-                    description: The SHA-256 that covers the run's parameters and every record.
+                    description: The SHA-256 that covers the whole output. A decision must name it, and then becomes part of it.
                     type: string
                   uri:
                     description: Where the audit trail is, within the output.
                     type: string
+                  decision:
+                    description: The decision that was recorded.
+                    properties:
+                      verdict:
+                        description: Approved publishes the output. Rejected ends the run without publishing.
+                        enum:
+                        - Approved
+                        - Rejected
+                        type: string
+                      digest:
+                        description: The status.audit.digest that was reviewed. A decision that names any other is ignored.
+                        maxLength: 71
+                        pattern: ^sha256:[0-9a-f]{64}$
+                        type: string
+                      comment:
+                        maxLength: 1000
+                        type: string
+                        description: The reviewer's reasons, kept in the audit trail.
+                    required:
+                    - verdict
+                    - digest
+                    type: object
                   failureReasons:
                     description: The number of failed tasks for each reason.
                     type: object
