@@ -2,27 +2,32 @@
 #   docker build -f agent_image/Dockerfile -t swarmrun-agent .
 # BASE_IMAGE needs Python 3.11 or later, with venv.
 ARG BASE_IMAGE=python:3.13-slim
+
+FROM ${BASE_IMAGE} AS requirements
+WORKDIR /src
+COPY pyproject.toml .
+RUN python -c "import tomllib; \
+    print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" \
+    > requirements.txt
+
+# A layer of its own, which stays in the cache until a dependency changes.
 FROM ${BASE_IMAGE} AS dependencies
 ENV PATH=/opt/swarmrun/bin:$PATH PYTHONUNBUFFERED=1
-
-# The dependencies have a layer of their own, which a change to the source leaves in the cache.
-COPY pyproject.toml constraints.txt /tmp/project/
-RUN cd /tmp/project \
-    && python -m venv /opt/swarmrun \
-    && python -c "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
-        print(*p['dependencies'], sep='\n')" > requirements.txt \
-    && pip install --no-cache-dir -c constraints.txt -r requirements.txt
+COPY constraints.txt /opt/
+COPY --from=requirements /src/requirements.txt /opt/
+RUN python -m venv /opt/swarmrun \
+    && pip install --no-cache-dir -c /opt/constraints.txt -r /opt/requirements.txt
 
 FROM dependencies AS build
 RUN pip install --no-cache-dir hatchling
 COPY . /src
 # The README is only the wheel's description, and editing it should not rebuild the image.
 RUN touch /src/README.md \
-    && pip install --no-cache-dir --no-deps --no-build-isolation --ignore-installed --root /staged /src
+    && pip install --no-cache-dir --no-deps --no-build-isolation --root /staged /src
 
 FROM dependencies
 # pip has byte-compiled it all, which matters because the root file system is read-only.
-COPY --from=build /staged /
+COPY --from=build /staged/opt/swarmrun /opt/swarmrun
 USER 65532:65532
 # The user has no entry in /etc/passwd, so libraries that want its name look here.
 ENV USER=swarmrun
