@@ -5,12 +5,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from swarmrun.cli.text import printable
 from swarmrun.errors import SwarmError
+from swarmrun.outputs.layout import Selection, TrailPart
 
 app = typer.Typer(
     help="Run a swarm of LLM agents over many documents, here or on Kubernetes.",
@@ -23,6 +24,10 @@ Manifest = Annotated[Path, typer.Argument(metavar="FILE", help="A SwarmRun manif
 Target = Annotated[str, typer.Argument(metavar="RUN", help="A local output folder, or a cluster run's name.")]
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="A cluster run's namespace.")]
 Context = Annotated[str | None, typer.Option(help="The kubeconfig context of a cluster run.")]
+Reviewed = Annotated[
+    str | None, typer.Option(help="The digest that you reviewed. By default the present one.")
+]
+Comment = Annotated[str | None, typer.Option("--comment", "-m", help="Your reasons, for the audit trail.")]
 
 
 @contextmanager
@@ -46,7 +51,8 @@ def run(
 ) -> None:
     """Run a manifest on this machine. Run again on the same output, it resumes.
 
-    Exits with 0 Succeeded, 1 Failed, 2 a bad manifest or input, 3 Partial, 130 interrupted.
+    Exits with 0 Succeeded, 1 Failed or Rejected, 2 a bad manifest or input, 3 Partial,
+    4 AwaitingApproval, 130 interrupted.
     """
     from swarmrun.cli.run import run_manifest
 
@@ -84,9 +90,7 @@ def status(
 @app.command()
 def results(
     target: Target,
-    selection: Annotated[
-        Literal["complete", "failed", "unfinished", "all"], typer.Option("--status", help="Which records.")
-    ] = "complete",
+    selection: Annotated[Selection, typer.Option("--status", help="Which records.")] = "complete",
     namespace: Namespace = None,
     context: Context = None,
 ) -> None:
@@ -100,3 +104,51 @@ def results(
             raise typer.Exit(found.run_command("results", ["--status", selection], sink))
         sink.writelines(found.records(selection))
         sink.flush()
+
+
+@app.command()
+def approve(
+    target: Target,
+    digest: Reviewed = None,
+    comment: Comment = None,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Publish the output of a run that awaits approval."""
+    from swarmrun.cli.review import decide
+    from swarmrun.cli.targets import find_run
+
+    with _plain_errors():
+        typer.echo(printable(decide(find_run(target, namespace, context), "Approved", digest, comment)))
+
+
+@app.command()
+def reject(
+    target: Target,
+    digest: Reviewed = None,
+    comment: Comment = None,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """End a run that awaits approval, without publishing its output."""
+    from swarmrun.cli.review import decide
+    from swarmrun.cli.targets import find_run
+
+    with _plain_errors():
+        typer.echo(printable(decide(find_run(target, namespace, context), "Rejected", digest, comment)))
+
+
+@app.command()
+def audit(
+    target: Target,
+    digest: Annotated[str | None, typer.Option(help="The digest to expect. By default the status's.")] = None,
+    show: Annotated[TrailPart | None, typer.Option(help="Print this part of the trail instead.")] = None,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Check every file of a run's output against its digest. Exits with 1 if any is not as it was."""
+    from swarmrun.cli import review
+    from swarmrun.cli.targets import find_run
+
+    with _plain_errors():
+        raise typer.Exit(review.audit(find_run(target, namespace, context), digest, show))

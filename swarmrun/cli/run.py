@@ -1,5 +1,6 @@
 """swarmrun run"""
 
+import shlex
 from pathlib import Path
 
 import typer
@@ -13,7 +14,14 @@ from swarmrun.outputs.reader import OutputReader
 from swarmrun.spec import Phase
 from swarmrun.spec.manifest import load_manifest
 
-EXIT_CODES = {Phase.SUCCEEDED: 0, Phase.FAILED: 1, Phase.PARTIAL: 3, Phase.SUSPENDED: 130}
+EXIT_CODES = {
+    Phase.SUCCEEDED: 0,
+    Phase.FAILED: 1,
+    Phase.REJECTED: 1,
+    Phase.PARTIAL: 3,
+    Phase.AWAITING_APPROVAL: 4,
+    Phase.SUSPENDED: 130,
+}
 
 
 def run_manifest(file: Path, output: Path | None, *, retry_failed: bool) -> int:
@@ -31,4 +39,10 @@ def run_manifest(file: Path, output: Path | None, *, retry_failed: bool) -> int:
         raise SwarmError(status.message)
     else:
         typer.echo(printable(f"{summary(status)}\n\nOutput: {output}"))
+    if status.phase is Phase.AWAITING_APPROVAL:
+        where = printable(shlex.quote(str(output)))
+        typer.echo(
+            f"Review it with `swarmrun results {where}` and `swarmrun audit {where} --show synthesis`,"
+        )
+        typer.echo(f"then run `swarmrun approve {where}` or `swarmrun reject {where}`.")
     return EXIT_CODES[status.phase]

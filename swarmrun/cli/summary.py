@@ -26,6 +26,10 @@ def summary(status: Status) -> str:
         lines.append(f"Spend:  {spend(usage)} in {usage.calls:,} calls{estimated}")
     if status.agents:
         lines.append(f"Agents: {status.agents}")
+    if status.audit:
+        lines.append(f"Digest: {status.audit.digest}")
+    if decision := status.audit and status.audit.decision:
+        lines.append(f"Review: {decision.verdict}" + (f": {decision.comment}" if decision.comment else ""))
     for failure in status.audit.first_failures if status.audit else ():
         lines.append(f"Failed: {failure.task_id}: {failure.reason}: {failure.message}")
     if status.synthesis and tasks.complete:

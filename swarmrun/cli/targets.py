@@ -3,7 +3,7 @@
 import re
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from swarmrun.errors import OutputError
 from swarmrun.local.workspace import was_killed
@@ -15,8 +15,10 @@ from swarmrun.spec.base import OBJECT_NAME_PATTERN
 if TYPE_CHECKING:
     from swarmrun.cluster import ClusterRun
 
+Run: TypeAlias = "OutputReader | ClusterRun"
 
-def find_run(target: str, namespace: str | None, context: str | None) -> "OutputReader | ClusterRun":
+
+def find_run(target: str, namespace: str | None, context: str | None) -> Run:
     on_cluster = namespace or context
     if not on_cluster and (is_output(Path(target)) or not re.match(OBJECT_NAME_PATTERN, target)):
         return OutputReader(Path(target))

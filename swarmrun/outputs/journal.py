@@ -5,11 +5,12 @@ monitor starts by making one, so a stale monitor can never commit again.
 """
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from swarmrun.blackboard import Superseded
 from swarmrun.blackboard.messages import Checkpoint
@@ -19,10 +20,13 @@ from swarmrun.outputs.records import Record, decode_record
 from swarmrun.outputs.store import Store
 
 Kind = Literal["complete", "failed", "synthesis", "events"]
+# Of a seal: the unfinished records, and the text of synthesis.md.
+SealedKind = Literal["unfinished", "page"]
+SEGMENT_BYTES = 16 * 2**20
 
 
 class Segment(Struct):
-    kind: Kind
+    kind: Kind | SealedKind
     name: str
     lines: int
     sha256: str
@@ -35,6 +39,22 @@ class Identity(Struct, rename="camel"):
     tasks: int
     started_at: str
     parameters: dict[str, Any]
+    images: dict[str, str] = {}
+
+
+class Seal(Struct):
+    """One ending of the run; see seals.py."""
+
+    content: str
+    """Changes only with what a reviewer would read."""
+    ending: dict[str, Any]
+    """The final status that the work came to."""
+    segments: list[Segment]
+    review: bool
+    decision: dict[str, Any] | None
+    published: dict[str, str] = {}
+    files: dict[str, str] = {}
+    """The SHA-256 of every earlier commit and of every segment."""
 
 
 class Commit(Struct, rename="camel", omit_defaults=True):
@@ -42,10 +62,22 @@ class Commit(Struct, rename="camel", omit_defaults=True):
     checkpoint: Checkpoint
     segments: list[Segment] = []
     identity: Identity | None = None
+    seal: Seal | None = None
 
 
 class _Version(Struct, rename="camel"):
     format_version: int
+
+
+def by_size(lines: Iterable[str], limit: int) -> Iterator[list[str]]:
+    batch, size = [], 0
+    for line in lines:
+        batch.append(line)
+        if (size := size + len(line)) >= limit:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 class Journal:
@@ -55,10 +87,15 @@ class Journal:
         self.identity: Identity | None = None
         self.checkpoint: Checkpoint | None = None
         self.segments: list[Segment] = []
+        self.files: dict[str, str] = {}
+        # The latest seal, and its digest for as long as no commit follows it.
+        self.seal: Seal | None = None
+        self.digest: str | None = None
         for name in store.list(COMMITS):
             if name != self._next_name():
                 raise self._damaged(self._next_name(), "is missing")
-            self._apply(self._read_commit(name))
+            content = store.read(name)
+            self._apply(self._decode_commit(name, content), content)
 
     def commit(
         self,
@@ -67,12 +104,18 @@ class Journal:
         identity: Identity | None = None,
     ) -> None:
         segments = [self._write_segment(kind, each) for kind, each in lines.items() if each]
-        commit = Commit(FORMAT_VERSION, checkpoint, segments, identity)
-        try:
-            self.store.create(self._next_name(), msgspec.json.encode(commit))
-        except FileExistsError:
-            raise Superseded from None
-        self._apply(commit)
+        self._create(Commit(FORMAT_VERSION, checkpoint, segments, identity))
+
+    def commit_seal(self, seal: Seal) -> None:
+        assert self.checkpoint
+        files = self.files | {segment.name: segment.sha256 for segment in seal.segments}
+        self._create(Commit(FORMAT_VERSION, self.checkpoint, seal=replace(seal, files=files)))
+
+    def write_segments(self, kind: SealedKind, lines: Iterable[str]) -> Iterator[Segment]:
+        return (self._write_segment(kind, batch) for batch in by_size(lines, SEGMENT_BYTES))
+
+    def sealed_contents(self, seal: Seal, kind: SealedKind) -> Iterator[bytes]:
+        return (self._read_segment(segment) for segment in seal.segments if segment.kind == kind)
 
     def lines(self, kind: Kind) -> Iterator[bytes]:
         for content in self.contents(kind):
@@ -107,16 +150,24 @@ class Journal:
     def has_results(self) -> bool:
         return any(segment.kind == "complete" for segment in self.segments)
 
-    def digest(self) -> str:
+    def content_digest(self, page: Segment) -> str:
         """Covers the run's fingerprint and every record and summary, so it changes only when they do."""
-        parts = [segment.sha256 for segment in self.segments if segment.kind != "events"]
+        parts = [segment.sha256 for segment in (*self.segments, page) if segment.kind != "events"]
         fingerprint = self.identity.fingerprint if self.identity else {}
-        return "sha256:" + hashlib.sha256(msgspec.json.encode([fingerprint, parts])).hexdigest()
+        return hashlib.sha256(msgspec.json.encode([fingerprint, parts])).hexdigest()
+
+    def _create(self, commit: Commit) -> None:
+        content = msgspec.json.encode(commit)
+        try:
+            self.store.create(self._next_name(), content)
+        except FileExistsError:
+            raise Superseded from None
+        self._apply(commit, content)
 
     def _next_name(self) -> str:
         return f"{COMMITS}/{self.commits + 1:08}.json"
 
-    def _write_segment(self, kind: Kind, lines: Sequence[str]) -> Segment:
+    def _write_segment(self, kind: Kind | SealedKind, lines: Sequence[str]) -> Segment:
         content = "".join(lines).encode()
         sha256 = hashlib.sha256(content).hexdigest()
         # The hash in the name keeps a stale monitor from overwriting its successor's segment.
@@ -124,8 +175,7 @@ class Journal:
         self.store.put(name, [content])
         return Segment(kind, name, len(lines), sha256)
 
-    def _read_commit(self, name: str) -> Commit:
-        content = self.store.read(name)
+    def _decode_commit(self, name: str, content: bytes) -> Commit:
         try:
             if msgspec.json.decode(content, type=_Version).format_version > FORMAT_VERSION:
                 raise OutputError(f"{self.store.root} was written by a newer SwarmRun; upgrade to open it")
@@ -133,7 +183,14 @@ class Journal:
         except msgspec.DecodeError:
             raise self._damaged(name, "has been changed") from None
 
-    def _apply(self, commit: Commit) -> None:
+    def _apply(self, commit: Commit, content: bytes) -> None:
+        sha256, self.digest = hashlib.sha256(content).hexdigest(), None
+        if seal := commit.seal:
+            for name, _ in sorted(self.files.items() - seal.files.items()):
+                raise self._damaged(name, "has been changed")
+            self.seal, self.digest, self.files = seal, f"sha256:{sha256}", dict(seal.files)
+        self.files[self._next_name()] = sha256
+        self.files.update((segment.name, segment.sha256) for segment in commit.segments)
         self.commits += 1
         self.checkpoint = commit.checkpoint
         self.segments += commit.segments

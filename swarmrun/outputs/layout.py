@@ -1,19 +1,26 @@
 """Where things are in an output."""
 
+import re
 from pathlib import Path
+from typing import Literal
 
 FORMAT_VERSION = 1
 
 RESULTS, FAILED, UNFINISHED = "results", "failed", "unfinished"
+RECORD_FOLDERS = (RESULTS, FAILED, UNFINISHED)
 SUMMARY = "summary.json"
 SYNTHESIS = "synthesis.md"
 AUDIT = "audit"
 COMMITS = "audit/commits"
 SEGMENTS = "audit/segments"
+SEGMENT_NAME = re.compile(rf"{SEGMENTS}/\d{{8}}-[a-z]+-[0-9a-f]{{12}}\.jsonl")
 # What a local run's handlers and processes printed, if anything.
 LOG = "swarmrun.log"
 # A local run's Redis data, scratch files and lock.
 WORK = ".work"
+
+Selection = Literal["complete", "failed", "unfinished", "all"]
+TrailPart = Literal["start", "end", "complete", "failed", "events", "synthesis", "parameters", "decision"]
 
 
 def is_output(folder: Path) -> bool:

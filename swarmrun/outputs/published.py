@@ -1,29 +1,49 @@
-"""The files that users read: the record folders and the summary."""
+"""The files that users read: the record folders, the synthesis and the summary."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, count
 
 import msgspec
 
-from swarmrun.outputs.layout import FORMAT_VERSION, SUMMARY
+from swarmrun.outputs.journal import Journal, Seal
+from swarmrun.outputs.layout import (
+    FAILED,
+    FORMAT_VERSION,
+    RECORD_FOLDERS,
+    RESULTS,
+    SUMMARY,
+    SYNTHESIS,
+    UNFINISHED,
+)
 from swarmrun.outputs.store import Store
 from swarmrun.spec import Status
 
 FILE_BYTES = 256 * 2**20
 
 
-def publish_records(store: Store, folder: str, lines: Iterable[bytes]) -> None:
-    """Make these lines, and no others, the folder's records."""
-    stale = {name for name in store.list(folder) if name.endswith(".jsonl")}
+def publication(journal: Journal, seal: Seal) -> Iterator[tuple[str, Iterable[bytes]]]:
+    """Each file's name and content. The content must be read before the next file is asked for."""
+    yield from record_files(RESULTS, journal.contents("complete"))
+    yield from record_files(FAILED, (line for _, line in journal.failures()))
+    yield from record_files(UNFINISHED, journal.sealed_contents(seal, "unfinished"))
+    yield SYNTHESIS, journal.sealed_contents(seal, "page")
+
+
+def publish(journal: Journal, seal: Seal) -> None:
+    store = journal.store
+    for name, parts in publication(journal, seal):
+        store.put(name, parts)
+    for name in chain.from_iterable(map(store.list, RECORD_FOLDERS)):
+        if name.endswith(".jsonl") and name not in seal.published:
+            store.delete(name)
+
+
+def record_files(folder: str, lines: Iterable[bytes]) -> Iterator[tuple[str, Iterator[bytes]]]:
     rest = iter(lines)
     for number in count():
         if (first := next(rest, None)) is None:
-            break
-        name = f"{folder}/{number:05}.jsonl"
-        store.put(name, _one_file(chain([first], rest)))
-        stale.discard(name)
-    for name in stale:
-        store.delete(name)
+            return
+        yield f"{folder}/{number:05}.jsonl", _one_file(chain([first], rest))
 
 
 def _one_file(lines: Iterator[bytes]) -> Iterator[bytes]:
@@ -41,7 +61,8 @@ def write_summary(store: Store, status: Status) -> None:
 
 
 def read_summary(store: Store) -> Status | None:
+    """None if there is none that can be read. The journal can always make a new one."""
     try:
         return Status.model_validate_json(store.read(SUMMARY))
-    except FileNotFoundError:
+    except (FileNotFoundError, ValueError):
         return None

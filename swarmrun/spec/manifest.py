@@ -57,7 +57,11 @@ def parse_manifest(document: Any) -> SwarmRun:
     try:
         return SwarmRun.model_validate(document)
     except ValidationError as error:
-        raise ManifestError("\n".join(map(_explain, error.errors()))) from None
+        raise ManifestError(explain(error)) from None
+
+
+def explain(error: ValidationError) -> str:
+    return "\n".join(map(_explain, error.errors()))
 
 
 def _explain(error: ErrorDetails) -> str:

@@ -1,5 +1,6 @@
 """A run's state, as .status and summary.json show it."""
 
+import json
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Literal, Self
@@ -147,3 +148,15 @@ def timestamp(epoch_ms: float | None = None) -> str:
 
 def clip(text: str, limit: int = MAX_MESSAGE_CHARS) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def fit(text: str, limit: int) -> str:
+    """The text, clipped to take at most `limit` bytes of JSON however it is escaped."""
+
+    def size(text: str) -> int:
+        return len(json.dumps(text)) + 5 * sum(map(text.count, "<>&"))  # Go escapes these too.
+
+    text = clip(text, limit)
+    while (excess := size(text) - limit) > 0:
+        text = clip(text, len(text) - 1 - excess // 12)
+    return text

@@ -45,9 +45,10 @@ def test_a_newer_format_is_refused(store):
         Journal(store)
 
 
-def test_publishing_splits_large_folders_and_removes_what_is_stale(store, monkeypatch):
+def test_large_folders_are_published_in_several_files(monkeypatch):
     monkeypatch.setattr(published, "FILE_BYTES", 4)
-    published.publish_records(store, "results", [b"a\n", b"b\n", b"c\n"])
-    assert [store.read(name) for name in store.list("results")] == [b"a\nb\n", b"c\n"]
-    published.publish_records(store, "results", [b"d\n"])
-    assert [store.read(name) for name in store.list("results")] == [b"d\n"]
+    files = published.record_files("results", [b"a\n", b"b\n", b"c\n"])
+    assert {name: b"".join(lines) for name, lines in files} == {
+        "results/00000.jsonl": b"a\nb\n",
+        "results/00001.jsonl": b"c\n",
+    }

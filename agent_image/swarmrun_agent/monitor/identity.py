@@ -28,7 +28,7 @@ _WORKER_LOGISTICS = {
     "config_map_ref",
     "model",
 }
-_PUBLISHED = (layout.RESULTS, layout.FAILED, layout.UNFINISHED, layout.SUMMARY, layout.SYNTHESIS)
+_PUBLISHED = (*layout.RECORD_FOLDERS, layout.SUMMARY, layout.SYNTHESIS)
 
 
 def identify(config: RunConfig, index: TaskIndex, journal: Journal) -> Identity:
@@ -49,7 +49,7 @@ def identify(config: RunConfig, index: TaskIndex, journal: Journal) -> Identity:
             "Undo that to resume, or choose another output to start afresh."
         )
     started_at = earlier.started_at if earlier else timestamp()
-    return Identity(fingerprint, index.total, started_at, _parameters(config.spec))
+    return Identity(fingerprint, index.total, started_at, _parameters(config.spec), config.images)
 
 
 def digest(value: Any) -> str:
@@ -83,12 +83,27 @@ def _handler_source(handler: str, folders: list[str]) -> str | None:
 
 def _parameters(spec: Spec) -> dict[str, Any]:
     """The spec for the audit trail, without inline rows or anything that may be a credential."""
-    parameters = spec.as_json()
+    parameters: dict[str, Any] = _without_credentials(spec.as_json())
     for source in parameters["inputs"]:
         if "items" in source:
             source["items"] = len(source["items"])
-    for model in parameters["models"]:
-        model["headers"] = sorted(model["headers"])
-        for field in model.keys() & {"baseURL", "proxy"}:
-            model[field] = re.sub(r"(?<=//)[^/]*@|\?.*", "", model[field])
+    parameters["approval"].pop("decision", None)
     return parameters
+
+
+def _without_credentials(value: Any, field: str = "") -> Any:
+    if field in ("items", "examples", "outputSchema", "params"):  # The user's data, not settings.
+        return value
+    if field == "headers":
+        return sorted(value)
+    if field == "env" and isinstance(value, list):
+        return [each.get("name") for each in value]
+    if isinstance(value, dict):
+        return {name: _without_credentials(each, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_without_credentials(each) for each in value]
+    return public_uri(value) if field in ("uri", "baseURL", "proxy") else value
+
+
+def public_uri(uri: str) -> str:
+    return re.sub(r"(?<=//)[^/]*@|\?.*", "", uri) if "://" in uri else uri

@@ -7,14 +7,14 @@ import msgspec
 from msgspec import Raw, Struct
 
 from swarmrun.blackboard.messages import Checkpoint, Event
-from swarmrun.outputs.journal import Journal, Kind
+from swarmrun.outputs.journal import SEGMENT_BYTES, Journal, Kind
 from swarmrun.outputs.records import History, Outcome, TaskError, TaskUsage, decode_record, record_line, stamp
 from swarmrun.spec.status import clip, timestamp
 from swarmrun_agent.monitor.index import Entry, TaskIndex
 
 OPEN, COMPLETE, FAILED = range(3)
 STEP_PREFIX = "step-"
-SEGMENT_BYTES, SEGMENT_SECONDS = 16 * 2**20, 10.0
+SEGMENT_SECONDS = 10.0
 _encode = msgspec.json.Encoder().encode
 
 

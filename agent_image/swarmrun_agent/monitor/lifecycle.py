@@ -13,6 +13,7 @@ from swarmrun.errors import OutputError, SwarmError
 from swarmrun.launch import RunConfig
 from swarmrun.spec import Phase, Status
 from swarmrun.spec.status import clip, timestamp
+from swarmrun_agent.monitor.ended import AlreadyEnded
 from swarmrun_agent.monitor.run import conduct
 from swarmrun_agent.monitor.session import Interrupted, Session
 
@@ -27,6 +28,8 @@ async def serve(config: RunConfig, board: Blackboard) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
         status = await _supervise(config, _start(config, board, stopping))
+    except AlreadyEnded as ended:
+        status = ended.status
     except SwarmError as error:
         # The output may be another run's, so it is left as it is.
         now = timestamp()

@@ -26,7 +26,7 @@ class Reporter:
             ledger,
         )
         self._store = Store(config.output)
-        self.earlier = self.status = read_summary(self._store) or Status()
+        self.status = read_summary(self._store) or Status()
         self.phase = Phase.RUNNING
         self.saw_agents = False
         self._reported_at = 0.0

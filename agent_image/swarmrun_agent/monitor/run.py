@@ -6,10 +6,9 @@ import time
 from swarmrun.blackboard.messages import Cause
 from swarmrun.spec import Phase, Spec, Status
 from swarmrun.spec.base import seconds
-from swarmrun.spec.status import timestamp
 from swarmrun_agent.monitor import budget, termination
 from swarmrun_agent.monitor.loader import Loader
-from swarmrun_agent.monitor.publishing import publish_outcomes, publish_synthesis
+from swarmrun_agent.monitor.publishing import finish, review_failures, unfinished
 from swarmrun_agent.monitor.session import Session
 from swarmrun_agent.monitor.totals import totals
 from swarmrun_agent.monitor.tree import SynthesisFailed, Tree
@@ -44,14 +43,13 @@ async def conduct(spec: Spec, session: Session) -> Status:
         await session.recall_agents(GRACE_SECONDS)
 
     await session.close()
-    audit = publish_outcomes(session.journal, session.index, ledger, end)
+    audit = review_failures(session.journal, ledger)
     tasks = reporter.build(Phase.RUNNING, end, session.snapshot).tasks
     status = reporter.build(*termination.verdict(end, tasks, fault), session.snapshot)
-    status.synthesis, status.audit = publish_synthesis(session.journal, text, counted), audit
-    unchanged = reporter.earlier.audit == audit and reporter.earlier.finished_at
-    status.finished_at = unchanged or timestamp()
-    reporter.save(status)
-    return reporter.status
+    status.audit = audit
+    return finish(
+        session.config, session.journal, status, unfinished(session.index, ledger, end), text, counted
+    )
 
 
 async def _work(spec: Spec, session: Session) -> Cause:

@@ -15,6 +15,7 @@ from swarmrun.outputs.journal import Journal
 from swarmrun.outputs.store import Store
 from swarmrun.spec.base import seconds
 from swarmrun_agent.monitor import budget
+from swarmrun_agent.monitor.ended import honour_decision, keep_ending
 from swarmrun_agent.monitor.identity import identify
 from swarmrun_agent.monitor.index import TaskIndex
 from swarmrun_agent.monitor.ledger import Ledger
@@ -45,10 +46,12 @@ class Session:
     def __init__(self, config: RunConfig, board: Blackboard, stopping: asyncio.Event) -> None:
         """Reads the inputs and the output, and fences out any earlier monitor."""
         self.board, self.rules = board, rules_for(config)
-        self.stopping = stopping
-        self.index = TaskIndex(config.scratch, read_tasks(config.spec, config.home, config.input_homes))
+        self.config, self.stopping = config, stopping
         self.journal = journal = Journal(Store(config.output))
+        honour_decision(config, journal)
+        self.index = TaskIndex(config.scratch, read_tasks(config.spec, config.home, config.input_homes))
         identity = identify(config, self.index, journal)
+        keep_ending(config, journal, identity)
         self._checkpoint = journal.checkpoint or Checkpoint(uuid.uuid4().hex)
         if journal.identity and journal.identity.fingerprint != identity.fingerprint:
             # The earlier manifest's tasks must leave the board. Only its spend carries over.

@@ -1,0 +1,75 @@
+"""swarmrun approve, reject and audit"""
+
+import shutil
+import sys
+from pathlib import Path
+
+import typer
+from pydantic import ValidationError
+
+from swarmrun.cli.summary import summary
+from swarmrun.cli.targets import Run
+from swarmrun.cli.text import printable
+from swarmrun.errors import OutputError
+from swarmrun.local.workspace import workspace
+from swarmrun.outputs import seals
+from swarmrun.outputs.audit import verify
+from swarmrun.outputs.layout import TrailPart
+from swarmrun.outputs.reader import OutputReader
+from swarmrun.outputs.trail import trail
+from swarmrun.spec import Phase, Status
+from swarmrun.spec.approval import Decision, Verdict
+from swarmrun.spec.manifest import explain
+
+
+def decide(run: Run, verdict: Verdict, digest: str | None, comment: str | None) -> str:
+    status = run.status()
+    if status.phase is not Phase.AWAITING_APPROVAL or not status.audit:
+        raise OutputError(f"the run does not await approval: it is {status.phase}")
+    try:
+        decision = Decision(verdict=verdict, digest=digest or status.audit.digest, comment=comment)
+    except ValidationError as error:
+        raise OutputError(explain(error)) from None
+    if decision.digest != status.audit.digest:
+        raise OutputError(seals.mismatch(decision, status.audit.digest))
+    done = f"{verdict} {decision.digest}"
+    if isinstance(run, OutputReader):
+        return f"{done}\n{summary(_decide_here(run, decision))}"
+    run.decide(decision)
+    return f"{done}\nThe operator will now end the run."
+
+
+def _decide_here(run: OutputReader, decision: Decision) -> Status:
+    with workspace(Path(run.store.root)) as work:
+        try:
+            seals.decide(run.journal, decision)
+            return seals.conclude(run.journal)
+        except OSError as error:
+            raise OutputError(f"cannot write to {run.store.root}: {error.strerror}") from None
+        finally:
+            if run.journal.digest:
+                shutil.rmtree(work)
+
+
+def audit(run: Run, digest: str | None, part: TrailPart | None) -> int:
+    sink = sys.stdout.buffer
+    if not isinstance(run, OutputReader):
+        if part:
+            return run.run_command("audit", ["--show", part], sink)
+        # The digest in .status is out of reach of whoever can write to the volume.
+        status = run.status()
+        digest = digest or (status.audit and status.audit.digest) or None
+        return run.run_command("audit", ["--digest", digest] if digest else [], sink)
+    if part:
+        parts = trail(run, part)
+        sink.writelines((printable(each.decode()).encode() for each in parts) if sink.isatty() else parts)
+        sink.flush()
+        return 0
+    found = verify(run.store, digest)
+    for problem in found.problems:
+        typer.echo(printable(problem))
+    if found.problems:
+        typer.echo(printable(f"The output does not match its digest {found.digest}".strip()))
+        return 1
+    typer.echo(f"Verified {found.files:,} files under {found.digest}")
+    return 0

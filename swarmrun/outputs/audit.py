@@ -1,0 +1,81 @@
+"""Checks an output against its digest. It trusts no file until the digest has vouched for it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Any, NamedTuple
+
+import msgspec
+
+from swarmrun.errors import OutputError
+from swarmrun.outputs import layout
+from swarmrun.outputs.journal import Commit, Journal, Seal
+from swarmrun.outputs.published import read_summary
+from swarmrun.outputs.seals import sha256_of, status_of
+from swarmrun.outputs.store import Store
+from swarmrun.spec import Status
+
+# Checks of what the records say, such as signatures. Each yields a line for every fault that it finds.
+# They run once every file has proved intact.
+RECORD_CHECKS: list[Callable[[Journal], Iterable[str]]] = []
+
+_SEALED_FIELDS = {"phase", "tasks", "usage", "synthesis", "audit", "started_at", "finished_at"}
+
+
+class Findings(NamedTuple):
+    digest: str
+    files: int
+    problems: list[str]
+
+
+def verify(store: Store, digest: str | None = None) -> Findings:
+    """Without a digest from elsewhere, it is the one in the output's own summary."""
+    summary = read_summary(store)
+    if summary and not summary.audit and not digest:
+        raise OutputError(f"the run has not ended, so it has no digest yet: it is {summary.phase}")
+    if not (digest := digest or (summary and summary.audit and summary.audit.digest) or None):
+        return Findings(
+            "", 0, [f"missing or altered: {layout.SUMMARY}, which gives the digest; use --digest"]
+        )
+    commits = store.list(layout.COMMITS)
+    name = next((each for each in reversed(commits) if f"sha256:{_hash(store, each)}" == digest), None)
+    if not name or not (seal := _seal_in(store, name)):
+        last = commits[-1] if commits else layout.COMMITS
+        return Findings(digest, 0, [f"altered: {last}, or else the seal is missing or the digest is wrong"])
+
+    expected = seal.files | seal.published | {name: digest.removeprefix("sha256:")}
+    problems = list(_compare(store, expected))
+    if not summary or _sealed_part(summary) != _sealed_part(status_of(seal, digest)):
+        problems.append(f"{'altered' if _hash(store, layout.SUMMARY) else 'missing'}: {layout.SUMMARY}")
+    if not problems:
+        journal = Journal(store)
+        problems = [problem for check in RECORD_CHECKS for problem in check(journal)]
+    return Findings(digest, len(expected) + 1, problems)
+
+
+def _seal_in(store: Store, name: str) -> Seal | None:
+    try:
+        return msgspec.json.decode(store.read(name), type=Commit).seal
+    except msgspec.DecodeError:
+        return None
+
+
+def _compare(store: Store, expected: dict[str, str]) -> Iterator[str]:
+    for name, wanted in sorted(expected.items()):
+        if (found := _hash(store, name)) != wanted:
+            yield f"{'altered' if found else 'missing'}: {name}"
+    folders = (layout.AUDIT, layout.COMMITS, layout.SEGMENTS, *layout.RECORD_FOLDERS)
+    present = set(chain.from_iterable(map(store.list, folders))) - set(folders)
+    if _hash(store, layout.SYNTHESIS):
+        present.add(layout.SYNTHESIS)
+    yield from (f"added: {name}" for name in sorted(present - expected.keys()))
+
+
+def _hash(store: Store, name: str) -> str | None:
+    try:
+        return sha256_of(store.lines(name))
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        return None
+
+
+def _sealed_part(status: Status) -> dict[str, Any]:
+    return status.model_dump(include=_SEALED_FIELDS)

@@ -1,0 +1,120 @@
+"""A run's ending. It is sealed in a commit that lists the hash of every file, whose own hash is the digest.
+
+What is published, and the summary, follow from the seal. So whoever finds a sealed journal can finish the
+job after a crash, and a decision needs nothing but the output.
+"""
+
+import hashlib
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from swarmrun.errors import OutputError
+from swarmrun.outputs import layout
+from swarmrun.outputs.journal import Journal, Seal
+from swarmrun.outputs.published import publication, publish, read_summary, write_summary
+from swarmrun.spec import Phase, Status
+from swarmrun.spec.approval import Decision
+from swarmrun.spec.status import timestamp
+
+
+def seal(journal: Journal, ending: Status, unfinished: Iterable[str], page: str, *, review: bool) -> None:
+    earlier = journal.seal
+    segments = [*journal.write_segments("page", [page]), *journal.write_segments("unfinished", unfinished)]
+    content = journal.content_digest(segments[0])
+    unchanged = earlier if earlier and earlier.content == content else None
+    ending.finished_at = unchanged.ending["finishedAt"] if unchanged else timestamp()
+    # An edit to the manifest must not publish what a reviewer has not seen, or has turned down.
+    review = review or bool(earlier and earlier.review)
+    decision = unchanged.decision if unchanged else None
+    _commit(journal, Seal(content, ending.as_json(), segments, review, decision))
+
+
+def decide(journal: Journal, decision: Decision) -> None:
+    """Records a decision. Raises OutputError unless the output awaits one, under that digest."""
+    if not (journal.seal and awaits_approval(journal)):
+        raise OutputError("the run does not await approval")
+    if decision.digest != journal.digest:
+        raise OutputError(mismatch(decision, journal.digest))
+    ending = journal.seal.ending | {"finishedAt": timestamp()}
+    _commit(journal, replace(journal.seal, ending=ending, decision=decision.as_json()))
+
+
+def mismatch(decision: Decision, digest: str | None) -> str:
+    return f"the decision is ignored, since it names {decision.digest} and the output's digest is {digest}"
+
+
+def awaits_approval(journal: Journal) -> bool:
+    return bool(journal.digest and journal.seal and _phase(journal.seal) is Phase.AWAITING_APPROVAL)
+
+
+def conclude(journal: Journal, generation: int | None = None, decision: Decision | None = None) -> Status:
+    """Makes the published files and the summary what the seal says. `decision` is the manifest's."""
+    assert journal.seal and journal.digest
+    if _is_public(journal.seal):
+        publish(journal, journal.seal)
+    status, earlier = status_of(journal.seal, journal.digest), read_summary(journal.store) or Status()
+    status.observed_generation = earlier.observed_generation if generation is None else generation
+    if decision and status.phase is Phase.AWAITING_APPROVAL:
+        status.reason, status.message = (
+            "DecisionIgnored",
+            f"Still waiting: {mismatch(decision, journal.digest)}.",
+        )
+    status = status.with_conditions(earlier, timestamp())
+    if status != earlier:
+        write_summary(journal.store, status)
+    return status
+
+
+def status_of(sealed: Seal, digest: str) -> Status:
+    status = Status.model_validate(sealed.ending)
+    assert status.audit and status.synthesis
+    status.audit.digest = digest
+    status.audit.decision = Decision.model_validate(sealed.decision) if sealed.decision else None
+    if not _is_public(sealed):
+        status.synthesis.uri = sealed.segments[0].name
+    match phase := _phase(sealed):
+        case Phase.AWAITING_APPROVAL:
+            status.reason, status.finished_at = "ApprovalRequired", None
+            status.message = f"If approved, it ends as {status.phase}. {status.message}".strip()
+        case Phase.REJECTED:
+            status.reason, status.message = "Rejected", "The reviewer said no, so this was not published."
+    status.phase = phase
+    return status
+
+
+def _phase(sealed: Seal) -> Phase:
+    reached = Phase(sealed.ending["phase"])
+    if not sealed.review or reached is Phase.FAILED:
+        return reached
+    if not sealed.decision:
+        return Phase.AWAITING_APPROVAL
+    return reached if sealed.decision["verdict"] == "Approved" else Phase.REJECTED
+
+
+def _is_public(sealed: Seal) -> bool:
+    return not sealed.review or bool(sealed.decision and sealed.decision["verdict"] == "Approved")
+
+
+def _commit(journal: Journal, sealed: Seal) -> None:
+    # What an earlier ending published stays until a later one is approved.
+    published = journal.seal.published if journal.seal else {}
+    if _is_public(sealed):
+        published = {name: sha256_of(parts) for name, parts in publication(journal, sealed)}
+    journal.commit_seal(replace(sealed, published=published))
+    _remove_strays(journal)
+
+
+def _remove_strays(journal: Journal) -> None:
+    """Segments that a monitor wrote and did not live to commit. Those of later commits are not ours."""
+    ours = f"{layout.SEGMENTS}/{journal.commits + 1:08}"
+    for name in journal.store.list(layout.SEGMENTS):
+        if name < ours and name not in journal.files and layout.SEGMENT_NAME.fullmatch(name):
+            journal.store.delete(name)
+
+
+def sha256_of(parts: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()

@@ -1,0 +1,45 @@
+"""Outputs written through the real journal without a swarm, and the command run in this process."""
+
+import json
+
+from typer.testing import CliRunner
+
+from swarmrun.blackboard.messages import Checkpoint
+from swarmrun.cli import app
+from swarmrun.outputs import seals
+from swarmrun.outputs.journal import Identity, Journal
+from swarmrun.outputs.store import Store
+from swarmrun.spec import Phase, Status
+from swarmrun.spec.status import AuditStatus, SynthesisStatus
+
+CHECKPOINT = Checkpoint("run")
+
+
+def swarmrun(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def record(position, payload=None, status="complete", **outcome):
+    task = {"taskId": f"t{position}", "taskType": "work", "position": position, "payload": payload or {}}
+    if status != "complete":
+        outcome.setdefault("error", {"reason": "Broken", "message": "it broke"})
+    return json.dumps(task | {"status": status} | outcome) + "\n"
+
+
+def sealed_output(folder, complete=(), failed=(), unfinished=(), review=False):
+    journal = Journal(Store(folder))
+    total = len(complete) + len(failed) + len(unfinished)
+    journal.commit(CHECKPOINT, identity=Identity({}, total, "then", {}))
+    journal.commit(CHECKPOINT, {"complete": complete, "failed": failed, "events": ["{}\n"]})
+    ending = Status(
+        phase=Phase.PARTIAL if failed or unfinished else Phase.SUCCEEDED,
+        synthesis=SynthesisStatus(text="All good.", uri="synthesis.md"),
+        audit=AuditStatus(digest="", uri="audit/"),
+    )
+    seals.seal(journal, ending, unfinished, "All good.", review=review)
+    return seals.conclude(journal)
+
+
+def files_of(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
