@@ -6,8 +6,10 @@ ARG BASE_IMAGE=python:3.13-slim
 FROM ${BASE_IMAGE} AS requirements
 WORKDIR /src
 COPY pyproject.toml .
-RUN python -c "import tomllib; \
-    print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" \
+# With the extras that the monitor needs to read inputs and reach object stores.
+RUN python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
+    extras = map(project['optional-dependencies'].get, ['cloud', 'documents', 'excel', 'git', 'parquet']); \
+    print(*sum(extras, project['dependencies']), sep='\n')" \
     > requirements.txt
 
 # A layer of its own, which stays in the cache until a dependency changes.

@@ -36,7 +36,7 @@ def named_settings(spec: Spec, source: Input) -> list[Setting]:
             partial(_count, MAX_TOKENS),
         ),
     ]
-    return [Setting(option, field, *rest) for option, field, *rest in every if field is not None]
+    return [Setting(option, field, name, parse) for option, field, name, parse in every if field is not None]
 
 
 def read_settings(settings: list[Setting], payload: dict[str, Any]) -> dict[str, Any]:

@@ -1,49 +1,43 @@
-"""Whole files, written atomically and durably. Nothing is appended to, as on an object store."""
+"""Whole files, written atomically and durably, in a folder or an object store. Nothing is appended to.
 
-import os
-import uuid
-from collections.abc import Callable, Iterable, Iterator
+Every fault of the storage is an OSError.
+"""
+
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from swarmrun.outputs.bucket_files import BucketFiles
+from swarmrun.outputs.folder_files import FolderFiles
+from swarmrun.remote.access import is_bucket
+from swarmrun.remote.buckets import Bucket
+from swarmrun.spec.base import ObjectRef
 
 
 class Store:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path | str, secret: ObjectRef | None = None) -> None:
         self.root = root
+        self._files = BucketFiles(Bucket(str(root), secret)) if is_bucket(root) else FolderFiles(Path(root))
 
     def put(self, name: str, parts: Iterable[bytes]) -> None:
-        self._write(name, parts, os.replace)
+        self._files.put(name, parts)
 
     def create(self, name: str, content: bytes) -> None:
         """Raises FileExistsError if another writer was first."""
-        self._write(name, [content], os.link)
+        self._files.create(name, content)
 
     def read(self, name: str) -> bytes:
-        return (self.root / name).read_bytes()
+        return self._files.read(name)
 
     def lines(self, name: str) -> Iterator[bytes]:
-        with (self.root / name).open("rb") as file:
+        with self._files.open(name) as file:
             yield from file
 
+    def exists(self, name: str) -> bool:
+        """Whether there is a file or a folder of this name."""
+        return self._files.exists(name)
+
     def list(self, folder: str) -> list[str]:
-        return sorted(f"{folder}/{path.name}" for path in (self.root / folder).glob("[!.]*"))
+        return sorted({f"{folder}/{name}" for name in self._files.children(folder) if name[:1] not in "."})
 
     def delete(self, name: str) -> None:
-        (self.root / name).unlink(missing_ok=True)
-
-    def _write(self, name: str, parts: Iterable[bytes], place: Callable[[Path, Path], None]) -> None:
-        path = self.root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{uuid.uuid4().hex}")
-        try:
-            with draft.open("wb") as file:
-                file.writelines(parts)
-                file.flush()
-                os.fsync(file.fileno())
-            place(draft, path)
-        finally:
-            draft.unlink(missing_ok=True)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        self._files.delete(name)

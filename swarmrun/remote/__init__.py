@@ -1,0 +1,1 @@
+"""Access to other machines' storage, which inputs and outputs share."""
