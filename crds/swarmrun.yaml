@@ -163,7 +163,6 @@ spec:
                   - message: configMapRef and volumeClaimRef each need a uri, and exclude each other
                     rule: '[has(self.items), has(self.configMapRef), has(self.volumeClaimRef)].filter(x, x).size() < 2'
                 maxItems: 100
-                minItems: 1
                 type: array
               models:
                 description: The model tiers.
@@ -376,6 +375,44 @@ spec:
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                       type: string
+                    ttlMs:
+                      minimum: 1
+                      type: integer
+                      description: How long a task may wait unclaimed before it fails as Expired. By default for ever.
+                    heat:
+                      maxLength: 2000
+                      minLength: 1
+                      type: string
+                      description: What a result adds to its area's hotZone, such as result.sentiment == 'negative'. True counts as 1, and a list as its length.
+                    spawn:
+                      description: The tasks that results create.
+                      items:
+                        description: Tasks that a worker's results create.
+                        properties:
+                          worker:
+                            maxLength: 63
+                            pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                            type: string
+                            description: The worker of the new tasks. By default the same.
+                          each:
+                            maxLength: 2000
+                            minLength: 1
+                            type: string
+                            description: A list with an entry for each new task, such as result.questions or page.links. An entry that is not an object becomes the field idField, or text. Without it, only a handler's ctx.spawn creates tasks.
+                          idField:
+                            type: string
+                            description: 'The field that tells tasks apart: one value is one task, inputs included. By default all fields.'
+                          areaField:
+                            type: string
+                            description: The field that is a new task's area. By default the host of its url, or else its parent's area.
+                        type: object
+                      maxItems: 16
+                      type: array
+                    swarm:
+                      maxLength: 63
+                      pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                      type: string
+                      description: The child swarm that this worker belongs to. By default the run itself.
                   required:
                   - name
                   type: object
@@ -454,6 +491,45 @@ spec:
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
                     type: string
+                  unclaimedBelow:
+                    minimum: 2
+                    type: integer
+                    description: Ends the run, as Succeeded, once fewer tasks than this are unclaimed.
+                  quality:
+                    description: Ends the run, as Succeeded, once the results' mean score reaches a target.
+                    properties:
+                      score:
+                        maxLength: 2000
+                        minLength: 1
+                        type: string
+                        description: A result's score, such as result.confidence. By default the referee's.
+                      target:
+                        description: The mean score to reach.
+                        type: number
+                      minSamples:
+                        default: 30
+                        description: The fewest scores on which to decide.
+                        minimum: 1
+                        type: integer
+                    required:
+                    - target
+                    type: object
+                  convergence:
+                    description: Ends the run, as Partial, once results have all but stopped coming.
+                    properties:
+                      minResultsPerMinute:
+                        default: 5
+                        description: The rate below which the swarm has converged.
+                        exclusiveMinimum: true
+                        type: number
+                        minimum: 0
+                      window:
+                        default: 3m
+                        description: How long the rate must stay that low. Time spent suspended, paused or rate-limited does not count.
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                        type: string
+                    type: object
                 type: object
                 default: {}
               synthesis:
@@ -521,6 +597,211 @@ spec:
                     type: object
                 type: object
                 default: {}
+              objective:
+                minLength: 1
+                type: string
+                description: What the run is for. Without inputs, the queen breaks it into tasks. It is the default synthesis.
+              open:
+                default: false
+                description: Keeps the run going for tasks that the Python client dispatches, until the client closes it.
+                type: boolean
+              topology:
+                default: mesh
+                description: "Who chooses an agent's work: itself, the queen, or the queen its group's areas. adaptive switches."
+                enum:
+                - mesh
+                - hierarchical
+                - hierarchical-mesh
+                - adaptive
+                type: string
+              strategy:
+                default: balanced
+                description: balanced agents take any worker's tasks. specialized ones take one worker's, in equal shares of the ceiling, and adaptive ones in shares that follow the backlog.
+                enum:
+                - balanced
+                - specialized
+                - adaptive
+                type: string
+              queen:
+                description: The role that plans, assigns and checks work. Any agent can take it over.
+                properties:
+                  model:
+                    maxLength: 63
+                    pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                    type: string
+                    description: The model tier that plans and checks. By default the first.
+                  maxTasks:
+                    default: 50
+                    description: The most tasks into which the objective is broken.
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  groups:
+                    default: 2
+                    description: The number of groups of agents in a hierarchical-mesh.
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                  maxOutputTokens:
+                    default: 4096
+                    description: The limit on each reply.
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                type: object
+                default: {}
+              stigmergy:
+                description: Steers claims towards hot areas. On by default where a worker has heat; {} turns it on for ctx.mark.
+                properties:
+                  halfLife:
+                    default: 10m
+                    description: The time in which an area's heat halves.
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                    type: string
+                  exploration:
+                    default: 0.1
+                    description: The share of claims that go to the least visited areas, however hot others are.
+                    exclusiveMinimum: true
+                    maximum: 1
+                    type: number
+                    minimum: 0
+                  barrenAfter:
+                    default: 25
+                    description: An area is marked explored after this many results in a row without heat.
+                    minimum: 1
+                    type: integer
+                type: object
+              spawning:
+                description: The bounds on tasks that results create.
+                properties:
+                  maxTasks:
+                    default: 100000
+                    description: The most spawned tasks in the run. Further ones are dropped, and counted in the status.
+                    maximum: 100000000
+                    minimum: 1
+                    type: integer
+                  maxDepth:
+                    default: 3
+                    description: How many steps a spawned task may be from an input.
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                type: object
+                default: {}
+              swarms:
+                description: The child swarms.
+                items:
+                  description: A blackboard within the run, for the workers that name it. The tasks that one result spawns there are summarised, and the summary returns to that result's record.
+                  properties:
+                    name:
+                      description: The name by which workers join it.
+                      maxLength: 63
+                      pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                      type: string
+                    parent:
+                      maxLength: 63
+                      pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                      type: string
+                      description: The child swarm whose tasks spawn into this one. By default the run itself. Depth is at most 2.
+                    budgetShare:
+                      exclusiveMinimum: true
+                      maximum: 1
+                      type: number
+                      description: The share of the run's budget that this swarm, with its own children, may spend. By default all.
+                      minimum: 0
+                    synthesis:
+                      description: What returns to the parent task. Computed totals return regardless.
+                      properties:
+                        instructions:
+                          description: What to write.
+                          type: string
+                        model:
+                          maxLength: 63
+                          pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                          type: string
+                          description: The model tier. By default the first.
+                        fields:
+                          items:
+                            type: string
+                          type: array
+                          description: The input fields shown beside each result. By default those that the worker's prompt uses, where they are under 1,000 characters.
+                        outputSchema:
+                          type: object
+                          description: A JSON Schema for the synthesis. Without it the synthesis is text.
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxOutputTokens:
+                          maximum: 1000000
+                          minimum: 1
+                          type: integer
+                          description: The limit on each reply. By default 4096, or a tenth of a smaller token budget.
+                        maxInputBytes:
+                          default: 48000
+                          description: How much one call reads. More results than this are summarised in parts, and the parts merged.
+                          maximum: 4000000
+                          minimum: 500
+                          type: integer
+                      required:
+                      - instructions
+                      type: object
+                  required:
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              referee:
+                description: Scores a sample of the results while the run goes on, and sends back those that it finds wrong.
+                properties:
+                  instructions:
+                    description: What a good result is.
+                    type: string
+                  model:
+                    maxLength: 63
+                    pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                    type: string
+                    description: The model tier that scores. By default the first.
+                  sample:
+                    default: 0.1
+                    description: The share of results that it scores while quality is good.
+                    exclusiveMinimum: true
+                    maximum: 1
+                    type: number
+                    minimum: 0
+                  threshold:
+                    default: 0.9
+                    description: While the mean of the last 50 first scores is below this, every result is scored, earlier ones too.
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                  passScore:
+                    default: 0.5
+                    description: A result that scores less, on a scale from 0 to 1, gets a correction task.
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                  corrections:
+                    default: 1
+                    description: The most corrections of one task.
+                    maximum: 5
+                    minimum: 1
+                    type: integer
+                  correctionModel:
+                    maxLength: 63
+                    pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                    type: string
+                    description: The model tier of corrections. By default the task's own.
+                  maxOutputTokens:
+                    default: 4096
+                    description: The limit on each reply.
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
+                required:
+                - instructions
+                type: object
               output:
                 description: Where the output is kept.
                 properties:
@@ -543,18 +824,21 @@ spec:
                 type: object
                 default: {}
             required:
-            - inputs
             - workers
             type: object
             x-kubernetes-validations:
             - message: 'a run with models needs a budget, such as budget: {tokens: 1000000}'
               rule: '!has(self.models) || size(self.models) == 0 || has(self.budget)'
-            - message: a prompt worker or a synthesis needs an entry in models
+            - message: 'give inputs, an objective, or open: true'
+              rule: (has(self.inputs) && size(self.inputs) > 0) || has(self.objective) || self.open
+            - message: the adaptive topology measures drift, so it needs an objective or a referee
+              rule: self.topology != 'adaptive' || has(self.objective) || has(self.referee)
+            - message: a prompt worker, a synthesis, a referee or an objective needs an entry in models
               rule: (has(self.models) && size(self.models) > 0) || (!has(self.synthesis) && self.workers.all(w, has(w.handler)))
             - message: each worker's model must be the name of an entry in models
               rule: self.workers.all(w, !has(w.model) || (has(self.models) && self.models.exists(m, m.name == w.model)))
             - message: each input's worker must be the name of an entry in workers
-              rule: self.inputs.all(i, !has(i.worker) || self.workers.exists(w, w.name == i.worker))
+              rule: '!has(self.inputs) || self.inputs.all(i, !has(i.worker) || self.workers.exists(w, w.name == i.worker))'
             - message: synthesis.model must be the name of an entry in models
               rule: '!has(self.synthesis) || !has(self.synthesis.model) || (has(self.models) && self.models.exists(m, m.name == self.synthesis.model))'
           status:
@@ -637,6 +921,61 @@ spec:
                 default: 0
                 description: The agents at work.
                 type: integer
+              pools:
+                description: The agents by kind, where they are specialized or the client has asked for some.
+                items:
+                  properties:
+                    worker:
+                      description: The worker that these agents are for, or empty for agents that take any task.
+                      type: string
+                    backlog:
+                      default: 0
+                      description: The worker's tasks that are not settled.
+                      type: integer
+                    agents:
+                      default: 0
+                      type: integer
+                    requested:
+                      default: 0
+                      description: The fewest agents that the Python client has asked for.
+                      type: integer
+                  required:
+                  - worker
+                  type: object
+                type: array
+              swarm:
+                properties:
+                  topology:
+                    default: mesh
+                    description: The topology in force.
+                    type: string
+                  topologyReason:
+                    type: string
+                    description: Why the adaptive topology last switched.
+                  queen:
+                    type: string
+                    description: The agent that holds the queen's role.
+                  spawned:
+                    default: 0
+                    description: Tasks that results, the queen or the client created.
+                    type: integer
+                  dropped:
+                    default: 0
+                    description: Spawns that spawning.maxTasks turned away.
+                    type: integer
+                  reviewed:
+                    default: 0
+                    description: Results that the referee or the queen scored.
+                    type: integer
+                  corrected:
+                    default: 0
+                    description: Results that a correction superseded.
+                    type: integer
+                  quality:
+                    type: number
+                    description: The mean score.
+                type: object
+                description: Present where the run uses spawning, a referee or a queen.
               usage:
                 properties:
                   tokens:

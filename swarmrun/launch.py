@@ -20,6 +20,10 @@ REDIS_URL_VARIABLE = "SWARMRUN_REDIS_URL"
 REDIS_PASSWORD_VARIABLE = "SWARMRUN_REDIS_PASSWORD"
 # An agent that joins under a name takes over from the last one that had it, whose tasks are freed at once.
 AGENT_NAME_VARIABLE = "SWARMRUN_AGENT_NAME"
+# The one worker whose tasks an agent takes. Without it, the agent takes any.
+AGENT_POOL_VARIABLE = "SWARMRUN_AGENT_POOL"
+# In a pod, the monitor serves the Python client on this port of the loopback address.
+CONTROL_PORT = 7373
 
 
 class RunConfig(CamelModel):
@@ -42,6 +46,8 @@ class RunConfig(CamelModel):
     """The monitor's own disk. It can rebuild all that it keeps there."""
     images: dict[str, str] = Field(default_factory=dict)
     """By component, the image that it runs, for the audit trail."""
+    control_socket: Path | None = None
+    """Where the monitor serves the Python client, in place of CONTROL_PORT."""
     drain_seconds: float = 10
     """How long an agent goes on with its tasks after SIGTERM."""
     retry_failed: bool = False

@@ -1,6 +1,9 @@
 """The ways in which a task can end without a result."""
 
 
+EXPIRED = "Expired"
+
+
 class TaskFailed(Exception):
     """This attempt failed. Unless `retry` is set, another would fail in the same way."""
 

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import msgspec
+
 from swarmrun.blackboard.messages import SYNTHESIS_WORKER
-from swarmrun.outputs.records import Task
+from swarmrun.outputs.records import Record, Task
 from swarmrun.spec import Spec, Synthesis
 from swarmrun.spec.prompts import Prompt, as_text
 
@@ -33,24 +35,31 @@ def notes_instructions(synthesis: Synthesis, limit: int) -> str:
 class Reading:
     """Turns a result into the line that the synthesis reads."""
 
-    def __init__(self, spec: Spec, synthesis: Synthesis) -> None:
-        self._chosen = synthesis.fields
+    def __init__(self, spec: Spec) -> None:
+        syntheses = spec.syntheses
+        self._chosen = {each.name: syntheses[each.swarm].fields for each in spec.workers if each.swarm in syntheses}
         self._prompts = {worker.name: Prompt(worker.prompt) for worker in spec.workers if not worker.handler}
 
     def line(self, task_id: str, worker: str, payload: dict[str, Any], result_json: str) -> str:
         shown = self._shown(worker, payload)
         return f"{as_text([task_id])} {as_text(shown) + ' ' if shown else ''}=> {result_json}\n"
 
+    def of_record(self, record: Record) -> str:
+        result = b" ".join(filter(None, map(bytes, (record.result, record.child_swarms)))).decode()
+        return self.line(record.task_id, record.task_type, msgspec.json.decode(record.payload), result)
+
     def growth(self, task: Task, result_json: bytes) -> int:
         """What a result adds to the bytes still to be read. Notes take the place of what they cover."""
         if task.type == SYNTHESIS_WORKER:
             covered: int = task.payload.get("covers", 0)
             return len(result_json) - covered if covered else 0
+        if task.type not in self._chosen:  # No synthesis reads this worker's results.
+            return 0
         return len(self.line(task.id, task.type, task.payload, "").encode()) + len(result_json)
 
     def _shown(self, worker: str, payload: dict[str, Any]) -> dict[str, Any]:
-        if self._chosen is not None:
-            return {name: payload[name] for name in self._chosen if name in payload}
+        if (chosen := self._chosen[worker]) is not None:
+            return {name: payload[name] for name in chosen if name in payload}
         # Only what a model has been shown already, so that no other column leaves the machine.
         prompt = self._prompts.get(worker)
         return {

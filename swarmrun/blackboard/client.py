@@ -1,7 +1,7 @@
 """The typed client of the scripts."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self, get_args
 
 import msgspec
@@ -97,8 +97,8 @@ class Blackboard:
 
     # For agents
 
-    async def join(self, agent: str, session: str) -> bool:
-        return bool(await self._run("join", {"agent": agent, "session": session}))
+    async def join(self, agent: str, session: str, pool: str = "") -> bool:
+        return bool(await self._run("join", {"agent": agent, "session": session, "pool": pool}))
 
     async def exchange(self, request: Exchange) -> Reply:
         packed, *columns = await self._run("exchange", request)
@@ -125,8 +125,12 @@ class Blackboard:
         self._epoch, self._version = epoch, checkpoint.version
         return [key.decode() for key in keys]
 
-    async def post(self, worker: str, priority: Priority, keys: Sequence[str], tasks: Sequence[str]) -> None:
-        request = {"lane": f"{RANKS[priority]}/{worker}", "keys": keys, "tasks": tasks}
+    async def post(
+        self, worker: str, priority: Priority, tasks: Mapping[str, str], areas: Sequence[str] | None = None
+    ) -> None:
+        """Add tasks by key and, where areas steer claims, with the area of each."""
+        lane = f"{RANKS[priority]}/{worker}"
+        request = {"lane": lane, "keys": list(tasks), "tasks": list(tasks.values()), "areas": areas}
         self._version = await self._run("post", self._fence() | request)
 
     async def poll(self, cursor: str, orders: Orders) -> tuple[Snapshot, list[tuple[str, Event]]]:
@@ -135,6 +139,9 @@ class Blackboard:
         snapshot = msgspec.msgpack.decode(packed, type=Snapshot)
         self._version = snapshot.version
         return snapshot, [(entry.decode(), _decode_event(fields[1])) for entry, fields in entries]
+
+    async def wait_for_events(self, cursor: str, seconds: float) -> None:
+        await self.redis.xread({self.prefix + "events": cursor}, count=1, block=int(1000 * seconds))
 
     async def publish_status(self, status: Status) -> None:
         await self.redis.set(self.prefix + "status", status.model_dump_json(exclude_none=True))
@@ -151,6 +158,17 @@ class Blackboard:
     async def seats(self) -> list[Seat]:
         packed: Any = await self.redis.hvals(self.prefix + "agents")
         return [msgspec.msgpack.decode(each, type=Seat) for each in packed]
+
+    async def activity(self, agent: str) -> tuple[str | None, float]:
+        """The key of a task that the agent holds, and the run's clock at its last heartbeat."""
+        key: Any = await self.redis.hrandfield(f"{self.prefix}held:{agent}")
+        return key and key.decode(), await self.redis.zscore(self.prefix + "beats", agent) or 0
+
+    async def announce(self, event: Event) -> None:
+        await self._run("announce", event)
+
+    async def dismiss(self, agent: str) -> bool:
+        return bool(await self._run("dismiss", {"agent": agent}))
 
     async def evict(self, agents: Sequence[str], *, died: bool) -> None:
         """Free these agents' tasks at once. If they died, each task counts as abandoned."""

@@ -8,7 +8,8 @@ from msgspec import Struct, field
 # Lua unpacks at most 8,000 values at once, and a script blocks every other client while it runs.
 MAX_BATCH = 1000
 HEARTBEAT_MS = 5000
-SYNTHESIS_WORKER = "@synthesis"
+# The swarm's own workers, whose names no manifest can use.
+SYNTHESIS_WORKER, REFEREE_WORKER, QUEEN_WORKER = "@synthesis", "@referee", "@queen"
 
 
 class Message(Struct, rename="camel"):
@@ -77,6 +78,24 @@ class Release(Message):
     usage: Usage
 
 
+class Mark(NamedTuple):
+    """What a result leaves on its area."""
+
+    area: str
+    heat: float
+    explored: bool
+
+
+class Marker(NamedTuple):
+    """An area just after a mark."""
+
+    area: str
+    hot_zone: float
+    explored: bool
+    depth: int
+    added: float
+
+
 class Settlement(NamedTuple):
     key: str
     token: str
@@ -84,6 +103,7 @@ class Settlement(NamedTuple):
     status: Literal["completed", "failed", "requeued", "parked"]
     body: str = ""
     delay: int = 0
+    mark: Mark | None = None
 
 
 class Cause(Message):
@@ -122,12 +142,15 @@ class Reply(Message):
     verdicts: list[int]
     batches: list[Batch]
     halted: bool
+    clock: int
     surplus: bool = False
+    dismissed: bool = False
     retry_in: int | None = None
 
 
 class Seat(Message):
     name: str
+    pool: str = ""
     completed: int = 0
     failed: int = 0
     notice: Cause | None = None
@@ -141,12 +164,32 @@ class SynthesisShare(Message):
     per_byte: dict[str, float] = field(default_factory=lambda: {"tokens": 0, "cost": 0})
 
 
+class StigmergyRules(Message):
+    half_life: int = 600_000
+    exploration: float = 1
+    barren_after: int = 2**31
+
+
+class SwarmCap(Message):
+    """What a child swarm's workers may spend together."""
+
+    workers: dict[str, bool]
+    cap: dict[str, int]
+
+
 class Rules(Message):
     max_agents: int
     max_abandons: int = 3
     cap: dict[str, int] = {}
     max_in_flight: dict[str, int] = {}
     synthesis: SynthesisShare = field(default_factory=SynthesisShare)
+    swarm_caps: list[SwarmCap] = []
+    stigmergy: StigmergyRules = field(default_factory=StigmergyRules)
+    topology: str = "mesh"
+    # Whether an agent holds the queen's role.
+    crowned: bool = False
+    queen_worker: str = QUEEN_WORKER
+    groups: int = 1
     deadline: int = 0
     heartbeat: int = HEARTBEAT_MS
     lease: int = 3 * HEARTBEAT_MS
@@ -169,6 +212,10 @@ class Orders(Message):
     allowance: Amount | None = None
     freeze: bool = False
     halt: Cause | None = None
+    switch: "Event | None" = None
+    close: bool = False
+    requested: dict[str, int] | None = None
+    exhausted: list[str] = []
 
 
 class Shortfall(Message):
@@ -177,6 +224,8 @@ class Shortfall(Message):
     unit: str
     needed: int
     left: int
+    # Whether it was a child swarm's share that ran out.
+    share: bool = False
 
 
 class Snapshot(Message):
@@ -191,14 +240,24 @@ class Snapshot(Message):
     wanted: Amount
     halt: Cause | None = None
     shortfall: Shortfall | None = None
+    queen: str | None = None
+    closed: bool = False
+    requested: dict[str, int] = {}
 
 
 class Event(Message, omit_defaults=True):
     type: str
-    at: int
+    at: int = 0
     agent: str = ""
     keys: list[str] = []
     outcomes: list[str] = []
+    markers: dict[str, Marker] = {}
+    # The queen, where she made the choice.
+    by: str = ""
+    group: str = ""
+    areas: list[str] = []
+    topology: str = ""
+    reason: str = ""
     # Of task:abandoned alone.
     key: str = ""
     abandons: int = 0

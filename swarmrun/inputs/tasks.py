@@ -54,7 +54,7 @@ def read_tasks(spec: Spec, home: Path, homes: Mapping[int, Path] = {}) -> Iterat
                         fields.update(row.payload)
                     if source.id_field and (given := row.payload.get(source.id_field)) not in (None, ""):
                         task_id = as_text(given)
-                area = row.area or (_host(row.payload["url"]) if "url" in row.payload else "")
+                area = row.area or (host_of(row.payload["url"]) if "url" in row.payload else "")
                 task = InputTask(
                     task_id, worker.name, (row.json or encode(row.payload)).decode(), problem, area
                 )
@@ -81,7 +81,7 @@ def read_tasks(spec: Spec, home: Path, homes: Mapping[int, Path] = {}) -> Iterat
         _require(field, all_fields, "spec.synthesis.fields")
 
 
-def _host(url: object) -> str:
+def host_of(url: object) -> str:
     try:
         return (isinstance(url, str) and urlsplit(url.strip()).hostname) or ""
     except ValueError:

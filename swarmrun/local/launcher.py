@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -18,6 +19,7 @@ from swarmrun.errors import SwarmError
 from swarmrun.launch import (
     AGENT_MODULE,
     AGENT_NAME_VARIABLE,
+    AGENT_POOL_VARIABLE,
     MONITOR_MODULE,
     REDIS_PASSWORD_VARIABLE,
     REDIS_URL_VARIABLE,
@@ -26,14 +28,14 @@ from swarmrun.launch import (
 from swarmrun.local.child import Child
 from swarmrun.local.redis_server import find_redis, redis_command
 from swarmrun.local.workspace import workspace
-from swarmrun.outputs.layout import LOG, WORK
+from swarmrun.outputs.layout import CONFIG, LOG, WORK
 from swarmrun.prices import tariffs
-from swarmrun.scaling import wanted_agents
+from swarmrun.pools import wanted_pools
 from swarmrun.spec import Phase, Status, SwarmRun
 
 TICK_SECONDS = 0.05
 _CRASH_LOOP_DEATHS, _CRASH_LOOP_SECONDS = 5, 20
-_STOP_SECONDS = 20
+_DRAIN_SECONDS, _STOP_SECONDS = 10, 20
 
 
 def local_config(manifest: SwarmRun, home: Path, output: Path, *, retry_failed: bool = False) -> RunConfig:
@@ -48,15 +50,17 @@ def local_config(manifest: SwarmRun, home: Path, output: Path, *, retry_failed: 
     )
 
 
-def run_locally(config: RunConfig, on_status: Callable[[Status], None] = lambda _: None) -> Status:
-    """The run's final status, or a Suspended one after Ctrl-C."""
+def run_locally(
+    config: RunConfig, on_status: Callable[[Status], None], stop: threading.Event | None = None
+) -> Status:
+    """The run's final status, or a Suspended one after `stop` is set or, without one, Ctrl-C."""
     for model in config.spec.models:
         config.api_key(model)
     redis = find_redis()
     # A socket's path must be short, which the output's may not be.
     with workspace(config.output) as work, tempfile.TemporaryDirectory(dir="/tmp") as private:
         try:
-            status = asyncio.run(_Launcher(config, redis, work, Path(private, "redis")).run(on_status))
+            status = asyncio.run(_Launcher(config, redis, work, Path(private, "redis")).run(on_status, stop))
         finally:
             if (log := config.output / LOG).exists() and not log.stat().st_size:
                 log.unlink()
@@ -69,19 +73,24 @@ class _Launcher:
     def __init__(self, config: RunConfig, redis: str, work: Path, socket: Path) -> None:
         self._config = config
         self._log, self._redis_log = config.output / LOG, work / "redis.log"
-        self._config_file = work / "config.json"
-        self._config_file.write_text(config.model_dump_json())
+        self._config_file = work / CONFIG
+        # An agent that scaling stops has time to finish. On Ctrl-C the launcher cuts that short.
+        drain = max(worker.timeout_seconds for worker in config.spec.workers)
+        settings = {"control_socket": socket.with_name("control"), "drain_seconds": drain}
+        self._config_file.write_text(config.model_copy(update=settings).model_dump_json())
         url = f"unix://{socket}"
         self._board = Blackboard(url, config.name)
         self._environment = os.environ | {REDIS_URL_VARIABLE: url, REDIS_PASSWORD_VARIABLE: ""}
         self._redis_command = redis_command(redis, work, socket)
         self._services: dict[str, Child] = {}
         self._agents: dict[str, Child] = {}
+        self._pools: dict[str, str] = {}
         self._deaths: deque[float] = deque(maxlen=_CRASH_LOOP_DEATHS)
-        self._interrupts = 0
+        self._stopping = threading.Event()
 
-    async def run(self, on_status: Callable[[Status], None]) -> Status:
-        for interrupt in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    async def run(self, on_status: Callable[[Status], None], stop: threading.Event | None) -> Status:
+        self._stopping = stop or self._stopping
+        for interrupt in () if stop else (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(interrupt, self._interrupt)
         try:
             async with self._board:
@@ -90,6 +99,7 @@ class _Launcher:
                 if not status.phase.at_rest:
                     status = status.model_copy(update={"phase": Phase.SUSPENDED, "reason": "Interrupted"})
                     on_status(status)
+                    asyncio.get_running_loop().call_later(_DRAIN_SECONDS, self._interrupt)
                     await self._stop(self._agents.values())
                     await self._reap_agents()
                     await self._stop([each for name, each in self._services.items() if name == "monitor"])
@@ -99,14 +109,14 @@ class _Launcher:
                 child.kill()
 
     def _interrupt(self) -> None:
-        self._interrupts += 1
-        if self._interrupts > 1:  # Give up on the calls in flight.
+        if self._stopping.is_set():  # Give up on the calls in flight.
             for agent in self._agents.values():
                 agent.stop()
+        self._stopping.set()
 
     async def _clear_board(self) -> None:
         """Start Redis, and remove what a killed launcher left there: its agents, and its last status."""
-        while not self._interrupts:
+        while not self._stopping.is_set():
             self._keep("redis", self._redis_command, self._redis_log)
             with suppress(*UNAVAILABLE):
                 await self._board.evict([seat.name for seat in await self._board.seats()], died=False)
@@ -116,14 +126,16 @@ class _Launcher:
 
     async def _watch(self, on_status: Callable[[Status], None]) -> Status:
         status = Status()
-        while not status.phase.at_rest and not self._interrupts:
+        while not status.phase.at_rest and not self._stopping.is_set():
             self._keep("redis", self._redis_command, self._redis_log)
             self._keep("monitor", self._python(MONITOR_MODULE), self._log)
             await self._reap_agents()
-            self._scale(wanted_agents(self._config.spec, status))
+            self._scale(wanted_pools(self._config.spec, status))
             await asyncio.sleep(TICK_SECONDS)
             try:
-                status = await self._board.status() or status
+                latest = await self._board.status() or status
+                # A monitor that is starting again knows nothing yet, and must not shrink the swarm.
+                status = status if latest.phase is Phase.PENDING and status.started_at else latest
             except UNAVAILABLE:
                 status = status.model_copy(update={"reason": "BlackboardUnavailable", "message": ""})
             on_status(status)
@@ -150,14 +162,20 @@ class _Launcher:
                     await self._board.evict([name], died=not agent.stopping)
                     self._agents.pop(name).kill()
 
-    def _scale(self, wanted: int) -> None:
-        working = [agent for agent in self._agents.values() if not agent.stopping]
-        for agent in working[wanted:]:
-            agent.stop()
-        for _ in range(wanted - len(self._agents)):
-            name = next(name for number in count(1) if (name := f"agent-{number}") not in self._agents)
-            environment = self._environment | {AGENT_NAME_VARIABLE: name}
-            self._agents[name] = Child(self._python(AGENT_MODULE), environment, self._log)
+    def _scale(self, wanted: dict[str, int]) -> None:
+        staying = dict.fromkeys(wanted, 0)
+        for name, agent in self._agents.items():
+            pool = self._pools[name]
+            if not agent.stopping and staying.get(pool, 0) < wanted.get(pool, 0):
+                staying[pool] += 1
+            elif not agent.stopping:
+                agent.stop()
+        missing = [pool for pool, count in wanted.items() for _ in range(count - staying[pool])]
+        # An agent that is still draining counts against the ceiling.
+        for pool in missing[: max(0, self._config.spec.agents.max - len(self._agents))]:
+            name = f"agent-{len(self._pools) + 1}"
+            environment = self._environment | {AGENT_NAME_VARIABLE: name, AGENT_POOL_VARIABLE: pool}
+            self._agents[name], self._pools[name] = Child(self._python(AGENT_MODULE), environment, self._log), pool
 
     def _python(self, module: str) -> list[str]:
         # -P keeps a file such as random.py in the current folder from shadowing a library.

@@ -19,7 +19,8 @@ from swarmrun.outputs.layout import COMMITS, FORMAT_VERSION, SEGMENTS
 from swarmrun.outputs.records import Record, decode_record
 from swarmrun.outputs.store import Store
 
-Kind = Literal["complete", "failed", "synthesis", "events"]
+# A superseding record takes the place of its task's complete one.
+Kind = Literal["complete", "failed", "superseding", "spawned", "steps", "events"]
 # Of a seal: the unfinished records, and the text of synthesis.md.
 SealedKind = Literal["unfinished", "page"]
 SEGMENT_BYTES = 16 * 2**20
@@ -117,12 +118,25 @@ class Journal:
     def sealed_contents(self, seal: Seal, kind: SealedKind) -> Iterator[bytes]:
         return (self._read_segment(segment) for segment in seal.segments if segment.kind == kind)
 
-    def lines(self, kind: Kind) -> Iterator[bytes]:
-        for content in self.contents(kind):
+    def count(self, kind: Kind) -> int:
+        return sum(segment.lines for segment in self.segments if segment.kind == kind)
+
+    def lines(self, kind: Kind, skip: int = 0) -> Iterator[bytes]:
+        for content in self.contents(kind, skip):
             yield from content.splitlines(keepends=True)
 
-    def contents(self, kind: Kind) -> Iterator[bytes]:
-        return (self._read_segment(segment) for segment in self.segments if segment.kind == kind)
+    def contents(self, kind: Kind, skip: int = 0) -> Iterator[bytes]:
+        """Runs of whole lines, after the first `skip`. A complete task's line is its latest record."""
+        superseding = self.lines("superseding") if kind == "complete" else ()
+        latest = {decode_record(line).position: line for line in superseding}
+        for segment in [each for each in self.segments if each.kind == kind]:
+            if skip < segment.lines:
+                content = self._read_segment(segment)
+                if latest or skip:
+                    lines = content.splitlines(keepends=True)[skip:]
+                    content = b"".join(latest.get(decode_record(each).position, each) if latest else each for each in lines)
+                yield content
+            skip = max(0, skip - segment.lines)
 
     def _read_segment(self, segment: Segment) -> bytes:
         try:
@@ -192,12 +206,10 @@ class Journal:
         self.files[self._next_name()] = sha256
         self.files.update((segment.name, segment.sha256) for segment in commit.segments)
         self.commits += 1
-        self.checkpoint = commit.checkpoint
+        if self.checkpoint and self.checkpoint.run_id != commit.checkpoint.run_id:
+            self.segments = []  # Another run took over a journal that had no results.
+        self.checkpoint, self.identity = commit.checkpoint, commit.identity or self.identity
         self.segments += commit.segments
-        if commit.identity:
-            if self.identity and self.identity.fingerprint != commit.identity.fingerprint:
-                self.segments = []  # Another run took over a journal that had no results.
-            self.identity = commit.identity
 
     def _damaged(self, name: str, how: str) -> OutputError:
         return OutputError(f"the output {self.store.root} is damaged: {name} {how}; restore it from a copy")

@@ -18,6 +18,7 @@ SEGMENT_NAME = re.compile(rf"{SEGMENTS}/\d{{8}}-[a-z]+-[0-9a-f]{{12}}\.jsonl")
 LOG = "swarmrun.log"
 # A local run's Redis data, scratch files and lock.
 WORK = ".work"
+CONFIG = "config.json"
 
 Selection = Literal["complete", "failed", "unfinished", "all"]
 TrailPart = Literal["start", "end", "complete", "failed", "events", "synthesis", "parameters", "decision"]

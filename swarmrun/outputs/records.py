@@ -7,7 +7,10 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 
 from swarmrun.blackboard.messages import Usage
 from swarmrun.prices import NANODOLLARS
+from swarmrun.spec.workers import Priority
 
+# The positions of tasks that no input has. They start high, so that a raised limit moves none.
+SPAWNED_FROM = 10**12
 _encode = msgspec.json.Encoder().encode
 
 
@@ -23,6 +26,39 @@ class Task(Struct, gc=False):
     model: str | None = None
     """The model tier, where the row chose one."""
     max_tokens: int | None = msgspec.field(name="maxTokensPerExecution", default=None)
+    area: str | None = None
+    """What the task's markers attach to, in a run whose claims are steered."""
+    depth: int = 0
+    """How many spawns away from an input it is."""
+    expires_at: int | None = msgspec.field(name="expiresAt", default=None)
+    correction: dict[str, Any] | None = None
+    """When the task is done again after a review: the earlier result, and the feedback on it."""
+
+
+class Offspring(Struct, omit_defaults=True, gc=False):
+    """A task that a result, the queen or the client asks for."""
+
+    worker: str
+    id: str
+    payload: dict[str, Any]
+    area: str = ""
+    priority: Priority | None = None
+
+
+class SpawnedTask(Struct, rename="camel", gc=False):
+    """Such a task once it is admitted, as the journal has it."""
+
+    key: str
+    task_id: str
+    task_type: str
+    position: int
+    payload: Raw
+    area: str
+    priority: Priority | None
+    created_at: int
+    parent: str | None = None
+    depth: int = 0
+    family: str | None = None
 
 
 class TaskError(Struct, gc=False):
@@ -49,6 +85,8 @@ class Outcome(Struct, rename="camel", gc=False):
     attempts: int = 0
     usage: TaskUsage = msgspec.field(default_factory=TaskUsage)
     claimed_at: str | None = None
+    spawned: list[Offspring] | UnsetType = UNSET
+    warnings: list[str] | UnsetType = UNSET
 
     def json(self) -> str:
         return _encode(self).decode()
@@ -70,6 +108,7 @@ class Record(Struct, rename="camel", gc=False):
     payload: Raw
     result: Raw = Raw()
     error: TaskError | None = None
+    child_swarms: Raw = Raw()
 
 
 decode_task = msgspec.json.Decoder(Task).decode
@@ -80,9 +119,9 @@ def task_json(id_json: str, worker: str, position: int, payload_json: str) -> st
     return f'{{"taskId":{id_json},"taskType":"{worker}","position":{position},"payload":{payload_json}}}'
 
 
-def stamp(agent: str | None = None, completed_at: str | None = None) -> str:
+def stamp(agent: str | None = None, completed_at: str | None = None, stigmergy: object = None) -> str:
     """What the records of one settled batch share."""
-    return _encode({"claimedBy": agent, "completedAt": completed_at}).decode()
+    return _encode({"claimedBy": agent, "completedAt": completed_at, "stigmergy": stigmergy}).decode()
 
 
 def record_line(task: str, outcome: str, batch_stamp: str) -> str:

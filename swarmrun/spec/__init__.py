@@ -2,7 +2,8 @@
 
 from swarmrun.spec.inputs import Input
 from swarmrun.spec.models import Model, Price
-from swarmrun.spec.run import Agents, Spec, SwarmRun, Synthesis
+from swarmrun.spec.run import Agents, Spec, SwarmRun
+from swarmrun.spec.synthesis import Synthesis
 from swarmrun.spec.status import Phase, Status
 from swarmrun.spec.workers import Worker
 

@@ -31,7 +31,7 @@ def fence(value: Any) -> str:
     return f"<{tag}>{text}</{tag}>"
 
 
-class _Environment(ImmutableSandboxedEnvironment):
+class Sandbox(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         # order.items means the order's field of that name, not the dict's method.
         if isinstance(obj, dict) and attribute in obj:
@@ -39,7 +39,7 @@ class _Environment(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
 
-_templates = _Environment(
+_templates = Sandbox(
     undefined=StrictUndefined,
     finalize=lambda value: fence(str(value) if isinstance(value, Undefined) else value),
 )

@@ -1,6 +1,6 @@
 """The manifest as a whole."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -17,6 +17,11 @@ from swarmrun.spec.base import (
 )
 from swarmrun.spec.inputs import Input
 from swarmrun.spec.models import Model
+from swarmrun.spec.prompts import Prompt
+from swarmrun.spec.references import check_references
+from swarmrun.spec.swarming import ChildSwarm, Queen, Referee, Spawning, Stigmergy, Strategy, Topology
+from swarmrun.spec.synthesis import Synthesis
+from swarmrun.spec.termination import Termination
 from swarmrun.spec.workers import OutputSchema, TokenLimit, Worker
 
 GROUP, VERSION, KIND, PLURAL = "swarmrun.dev", "v1alpha1", "SwarmRun", "swarmruns"
@@ -24,7 +29,9 @@ GROUP, VERSION, KIND, PLURAL = "swarmrun.dev", "v1alpha1", "SwarmRun", "swarmrun
 _MIN_WITHIN_MAX = "min must not be above max"
 _SOME_CAP = "give tokens, usd or both"
 _BUDGET_NEEDED = "a run with models needs a budget, such as budget: {tokens: 1000000}"
-_MODEL_NEEDED = "a prompt worker or a synthesis needs an entry in models"
+_MODEL_NEEDED = "a prompt worker, a synthesis, a referee or an objective needs an entry in models"
+_SOME_WORK = "give inputs, an objective, or open: true"
+_DRIFT_NEEDS_A_JUDGE = "the adaptive topology measures drift, so it needs an objective or a referee"
 
 
 class Agents(SpecModel):
@@ -68,33 +75,6 @@ class Budget(SpecModel):
         return self
 
 
-class Termination(SpecModel):
-    """When to stop before every task is done."""
-
-    deadline: Duration | None = None
-    """The limit on running time, added up over resumptions."""
-    startup_deadline: Duration = "10m"
-    """How long a run may take to start, and to get a first answer from its model server, before it fails."""
-
-
-class Synthesis(SpecModel):
-    """One text that a model writes from all the results."""
-
-    instructions: str
-    """What to write."""
-    model: Name | None = None
-    """The model tier. By default the first."""
-    fields: list[str] | None = None
-    """The input fields shown beside each result. By default those that the worker's prompt uses, where
-    they are under 1,000 characters."""
-    output_schema: OutputSchema | None = None
-    """A JSON Schema for the synthesis. Without it the synthesis is text."""
-    max_output_tokens: TokenLimit | None = None
-    """The limit on each reply. By default 4096, or a tenth of a smaller token budget."""
-    max_input_bytes: Annotated[int, Field(ge=500, le=4_000_000)] = 48_000
-    """How much one call reads. More results than this are summarised in parts, and the parts merged."""
-
-
 class Output(SpecModel):
     """Where a cluster run keeps its output. A local run uses the folder given by --output."""
 
@@ -112,6 +92,8 @@ class Spec(SpecModel):
     model_config = ConfigDict(
         json_schema_extra=cel(
             ("!has(self.models) || size(self.models) == 0 || has(self.budget)", _BUDGET_NEEDED),
+            ("(has(self.inputs) && size(self.inputs) > 0) || has(self.objective) || self.open", _SOME_WORK),
+            ("self.topology != 'adaptive' || has(self.objective) || has(self.referee)", _DRIFT_NEEDS_A_JUDGE),
             (
                 "(has(self.models) && size(self.models) > 0)"
                 " || (!has(self.synthesis) && self.workers.all(w, has(w.handler)))",
@@ -123,7 +105,8 @@ class Spec(SpecModel):
                 "each worker's model must be the name of an entry in models",
             ),
             (
-                "self.inputs.all(i, !has(i.worker) || self.workers.exists(w, w.name == i.worker))",
+                "!has(self.inputs)"
+                " || self.inputs.all(i, !has(i.worker) || self.workers.exists(w, w.name == i.worker))",
                 "each input's worker must be the name of an entry in workers",
             ),
             (
@@ -134,7 +117,7 @@ class Spec(SpecModel):
         )
     )
 
-    inputs: list[Input] = Field(min_length=1, max_length=100)
+    inputs: list[Input] = Field(default_factory=list, max_length=100)
     """Where the tasks come from."""
     models: list[Model] = Field(default_factory=list, max_length=32, json_schema_extra=KEYED_BY_NAME)
     """The model tiers."""
@@ -150,28 +133,75 @@ class Spec(SpecModel):
     """A summary of all results, by a model. Computed totals come regardless."""
     approval: Approval = Field(default_factory=Approval)
     """A review before the output is published."""
+    objective: Annotated[str, Field(min_length=1)] | None = None
+    """What the run is for. Without inputs, the queen breaks it into tasks. It is the default synthesis."""
+    open: bool = False
+    """Keeps the run going for tasks that the Python client dispatches, until the client closes it."""
+    topology: Topology = "mesh"
+    """Who chooses an agent's work: itself, the queen, or the queen its group's areas. adaptive switches."""
+    strategy: Strategy = "balanced"
+    """balanced agents take any worker's tasks. specialized ones take one worker's, in equal shares of the
+    ceiling, and adaptive ones in shares that follow the backlog."""
+    queen: Queen = Field(default_factory=Queen)
+    stigmergy: Stigmergy | None = None
+    """Steers claims towards hot areas. On by default where a worker has heat; {} turns it on for ctx.mark."""
+    spawning: Spawning = Field(default_factory=Spawning)
+    swarms: list[ChildSwarm] = Field(default_factory=list, max_length=16, json_schema_extra=KEYED_BY_NAME)
+    """The child swarms."""
+    referee: Referee | None = None
     output: Output = Field(default_factory=Output)
     """Where the output is kept."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        tiers, workers = [model.name for model in self.models], [worker.name for worker in self.workers]
-        for field, names in (("models", tiers), ("workers", workers)):
-            if twice := repeated(names):
-                raise ValueError(f"{field} has two entries named {twice[0]!r}; rename one")
-        if tiers and not self.budget:
+        if self.models and not self.budget:
             raise ValueError(_BUDGET_NEEDED)
-        if not tiers and (self.synthesis or not all(worker.handler for worker in self.workers)):
+        judged = self.referee or self.objective
+        prompted = judged or self.syntheses or not all(worker.handler for worker in self.workers)
+        if prompted and not self.models:
             raise ValueError(_MODEL_NEEDED)
-        references = [
-            *((f"inputs[{n}].worker", each.worker, workers) for n, each in enumerate(self.inputs)),
-            *((f"workers[{n}].model", each.model, tiers) for n, each in enumerate(self.workers)),
-            ("synthesis.model", self.synthesis.model if self.synthesis else None, tiers),
-        ]
-        for path, name, choices in references:
-            if name is not None and name not in choices:
-                raise ValueError(f"{path} names {name!r}, which does not exist: {suggest(name, choices)}")
+        if not (self.inputs or self.objective or self.open):
+            raise ValueError(_SOME_WORK)
+        if self.topology == "adaptive" and not judged:
+            raise ValueError(_DRIFT_NEEDS_A_JUDGE)
+        if self.termination.quality and not self.termination.quality.score and not self.referee:
+            raise ValueError("termination.quality needs a score, or a referee")
+        check_references(self)
+        if self.objective and not self.inputs and not self.plannable_workers:
+            raise ValueError("the queen's tasks have the fields task and objective; use {{ task }} in a prompt")
         return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _answer_the_objective(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("objective") and not given.get("synthesis"):
+            return given | {"synthesis": {"instructions": f"Meet this objective: {given['objective']}"}}
+        return given
+
+    @property
+    def markers(self) -> Stigmergy | None:
+        """The settings of stigmergy, if anything leaves markers."""
+        return self.stigmergy or (Stigmergy() if any(worker.heat for worker in self.workers) else None)
+
+    @property
+    def steered(self) -> bool:
+        """Whether a task's area has a say in when, and by whom, it is claimed."""
+        return bool(self.markers) or self.topology in ("hierarchical-mesh", "adaptive")
+
+    @property
+    def reviewed(self) -> bool:
+        return bool(self.referee or (self.objective and self.topology != "mesh"))
+
+    @property
+    def syntheses(self) -> dict[str | None, Synthesis]:
+        """By child swarm, and under None the run's own."""
+        found = {None: self.synthesis} | {swarm.name: swarm.synthesis for swarm in self.swarms}
+        return {name: synthesis for name, synthesis in found.items() if synthesis}
+
+    @property
+    def plannable_workers(self) -> list[Worker]:
+        fits = {"task", "objective"}
+        return [each for each in self.workers if not each.swarm and Prompt(each.prompt).fields <= fits]
 
     def tier(self, name: str | None) -> Model:
         return next(model for model in self.models if name in (None, model.name))

@@ -97,6 +97,35 @@ class AuditStatus(CamelModel):
     first_failures: list[FailureSample] = Field(default_factory=list)
 
 
+class Pool(CamelModel):
+    worker: str
+    """The worker that these agents are for, or empty for agents that take any task."""
+    backlog: int = 0
+    """The worker's tasks that are not settled."""
+    agents: int = 0
+    requested: int = 0
+    """The fewest agents that the Python client has asked for."""
+
+
+class SwarmStatus(CamelModel):
+    topology: str = "mesh"
+    """The topology in force."""
+    topology_reason: str | None = None
+    """Why the adaptive topology last switched."""
+    queen: str | None = None
+    """The agent that holds the queen's role."""
+    spawned: int = 0
+    """Tasks that results, the queen or the client created."""
+    dropped: int = 0
+    """Spawns that spawning.maxTasks turned away."""
+    reviewed: int = 0
+    """Results that the referee or the queen scored."""
+    corrected: int = 0
+    """Results that a correction superseded."""
+    quality: float | None = None
+    """The mean score."""
+
+
 class Status(CamelModel):
     """How far the run has come."""
 
@@ -115,6 +144,10 @@ class Status(CamelModel):
     tasks: TaskCounts = Field(default_factory=TaskCounts)
     agents: int = 0
     """The agents at work."""
+    pools: list[Pool] = Field(default_factory=list)
+    """The agents by kind, where they are specialized or the client has asked for some."""
+    swarm: SwarmStatus | None = None
+    """Present where the run uses spawning, a referee or a queen."""
     usage: UsageStatus = Field(default_factory=UsageStatus)
     synthesis: SynthesisStatus | None = None
     audit: AuditStatus | None = None

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from swarmrun.spec.base import Duration, JsonObject, Name, ObjectRef, SpecModel, cel, seconds
+from swarmrun.spec.expressions import ExpressionSource
 from swarmrun.spec.prompts import Prompt
 from swarmrun.spec.schemas import check_schema
 
@@ -25,6 +26,20 @@ class Example(SpecModel):
     """A row, as the prompt expects it."""
     output: Any
     """The right answer."""
+
+
+class Spawn(SpecModel):
+    """Tasks that a worker's results create."""
+
+    worker: Name | None = None
+    """The worker of the new tasks. By default the same."""
+    each: ExpressionSource | None = None
+    """A list with an entry for each new task, such as result.questions or page.links. An entry that is not
+    an object becomes the field idField, or text. Without it, only a handler's ctx.spawn creates tasks."""
+    id_field: str | None = None
+    """The field that tells tasks apart: one value is one task, inputs included. By default all fields."""
+    area_field: str | None = None
+    """The field that is a new task's area. By default the host of its url, or else its parent's area."""
 
 
 class Worker(SpecModel):
@@ -74,6 +89,15 @@ class Worker(SpecModel):
     """How the wait before a retry grows."""
     retry_delay: Duration = "1s"
     """The wait before the first retry."""
+    ttl_ms: Annotated[int, Field(ge=1)] | None = None
+    """How long a task may wait unclaimed before it fails as Expired. By default for ever."""
+    heat: ExpressionSource | None = None
+    """What a result adds to its area's hotZone, such as result.sentiment == 'negative'. True counts as 1,
+    and a list as its length."""
+    spawn: list[Spawn] = Field(default_factory=list, max_length=16)
+    """The tasks that results create."""
+    swarm: Name | None = None
+    """The child swarm that this worker belongs to. By default the run itself."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

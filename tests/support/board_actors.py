@@ -23,8 +23,8 @@ async def open_board(board, tasks=0, epoch=1, **rules):
         await post(board, range(tasks))
 
 
-async def post(board, keys, worker="w", priority="normal"):
-    await board.post(worker, priority, [str(key) for key in keys], [f"task {key}" for key in keys])
+async def post(board, keys, worker="w", priority="normal", areas=None):
+    await board.post(worker, priority, {str(key): f"task {key}" for key in keys}, areas)
 
 
 async def snapshot(board):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from swarmrun.blackboard.messages import SYNTHESIS_WORKER, Ask, Batch, Usage
 from swarmrun.outputs.records import History, Task
 from swarmrun_agent.agent.outbox import Outbox
+from swarmrun_agent.agent.traces import Traces
 from swarmrun_agent.providers import Turn
 from swarmrun_agent.synthesis import BYTES_PER_TOKEN
 
@@ -19,6 +20,7 @@ class Claim:
     running: asyncio.Task[None]
     thread: Future[Any] | None = None
     over = timed_out = False
+    traces: Traces | None = None
     # Waits for the budget or the server, which do not count against the timeout.
     pauses = 0
     calls_in_flight = 0

@@ -9,14 +9,15 @@ from typing import Any
 
 import msgspec
 
-from swarmrun.blackboard.messages import MAX_BATCH, Batch, Cause, Settlement
+from swarmrun.blackboard.messages import MAX_BATCH, Batch, Cause, Mark, Reply, Settlement
 from swarmrun.outputs.records import History, Outcome, TaskError, TaskUsage, decode_task
 from swarmrun.spec import Spec, Worker
 from swarmrun.spec.base import seconds
 from swarmrun.spec.status import clip, timestamp
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.agent.outbox import Outbox
-from swarmrun_agent.failures import RunFailed, Stopped, TaskFailed
+from swarmrun_agent.agent.traces import Declared, Traces
+from swarmrun_agent.failures import EXPIRED, RunFailed, Stopped, TaskFailed
 from swarmrun_agent.synthesis import Reading
 from swarmrun_agent.workers import Skill
 
@@ -44,7 +45,9 @@ class Crew:
         # A handler's thread cannot be stopped, so one that outlives its task calls for a new process.
         self.has_stuck_thread = False
         self._size, self._skills, self._outbox = spec.agents.concurrency, skills, outbox
-        self._reading = Reading(spec, spec.synthesis) if spec.synthesis else None
+        self._reading = Reading(spec) if spec.syntheses else None
+        self._declared = {each.name: rules for each in spec.workers if (rules := Declared(each))}
+        self._clock = 0
         self._busy: Counter[str] = Counter()
 
     def room(self) -> int:
@@ -56,8 +59,8 @@ class Crew:
             for name, skill in self._skills.items()
         }
 
-    def start(self, batch: Batch, at: int) -> None:
-        skill, claimed_at = self._skills[batch.worker], timestamp(at)
+    def start(self, batch: Batch, reply: Reply) -> None:
+        skill, claimed_at, self._clock = self._skills[batch.worker], timestamp(reply.at), reply.clock
         timeout, create_task = skill.policy.timeout_seconds, asyncio.get_running_loop().create_task
         self._busy[batch.worker] += len(batch.keys)
         for number, key in enumerate(batch.keys):
@@ -82,7 +85,9 @@ class Crew:
     async def _attempt(self, claim: Claim, skill: Skill, batch: Batch, number: int) -> None:
         try:
             _unpack(claim, batch, number)
-            self._complete(claim, await skill.perform(claim))
+            if (expiry := claim.task.expires_at) and self._clock > expiry and claim.attempt == 1:
+                raise TaskFailed(EXPIRED, "nobody claimed the task within its ttlMs")
+            self._complete(claim, skill.policy, await skill.perform(claim))
         except TaskFailed as failure:
             self._fail(claim, skill.policy, failure)
         except Exception as error:
@@ -112,7 +117,7 @@ class Crew:
             self._busy[claim.worker] -= 1
             self.claims.discard(claim)
 
-    def _complete(self, claim: Claim, result: Any) -> None:
+    def _complete(self, claim: Claim, policy: Worker, result: Any) -> None:
         try:
             encoded = _encode_result(result)
         except (TypeError, ValueError, RecursionError) as error:
@@ -123,8 +128,16 @@ class Crew:
         outcome = Outcome(
             "complete", msgspec.Raw(encoded), msgspec.UNSET, claim.attempt, usage, claim.claimed_at
         )
+        if declared := self._declared.get(claim.worker):
+            claim.traces = claim.traces or Traces(policy, claim.task)
+            names = {"result": msgspec.json.decode(encoded), "payload": claim.task.payload}
+            declared.apply(claim.traces, names | {"page": getattr(claim, "page", None)})
+        if traces := claim.traces:
+            outcome.spawned = list(traces.spawned.values()) or msgspec.UNSET
+            outcome.warnings = traces.warnings or msgspec.UNSET
         growth = self._reading.growth(claim.task, encoded) if self._reading else 0
-        self._outbox.settle(Settlement(claim.key, claim.token, "completed", outcome.json()), growth)
+        mark = _mark(claim, claim.traces)
+        self._outbox.settle(Settlement(claim.key, claim.token, "completed", outcome.json(), 0, mark), growth)
 
     def _fail(self, claim: Claim, policy: Worker, failure: TaskFailed) -> None:
         if failure.retry and claim.history.failures < policy.retries:
@@ -139,11 +152,17 @@ class Crew:
             usage=TaskUsage.of(claim.history.usage),
             claimed_at=claim.claimed_at,
         )
-        self._outbox.settle(Settlement(claim.key, claim.token, "failed", outcome.json()))
+        self._outbox.settle(Settlement(claim.key, claim.token, "failed", outcome.json(), 0, _mark(claim, None)))
 
     def _requeue(self, claim: Claim, delay: float = 0) -> None:
         history = msgspec.json.encode(claim.history).decode()
         self._outbox.settle(Settlement(claim.key, claim.token, "requeued", history, int(delay * 1000)))
+
+
+def _mark(claim: Claim, traces: Traces | None) -> Mark | None:
+    if not hasattr(claim, "task") or claim.task.area is None:
+        return None
+    return Mark(claim.task.area, traces.heat, traces.explored) if traces else Mark(claim.task.area, 0, False)
 
 
 def _unpack(claim: Claim, batch: Batch, number: int) -> None:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from swarmrun.blackboard import UNAVAILABLE, Blackboard, Evicted
 from swarmrun.blackboard.messages import HEARTBEAT_MS, Cause, Exchange
 from swarmrun.errors import SwarmError
-from swarmrun.launch import AGENT_NAME_VARIABLE, RunConfig
+from swarmrun.launch import AGENT_NAME_VARIABLE, AGENT_POOL_VARIABLE, RunConfig
 from swarmrun.spec.status import clip
 from swarmrun_agent.agent.shift import Shift
 from swarmrun_agent.calls.tier import Tier
@@ -26,6 +26,7 @@ class Agent:
     def __init__(self, config: RunConfig, board: Blackboard) -> None:
         self._config, self._board = config, board
         self._name = os.environ.get(AGENT_NAME_VARIABLE) or f"{socket.gethostname()}-{os.getpid()}"
+        self._pool = os.environ.get(AGENT_POOL_VARIABLE, "")
         self._session = ""
         self._stopping = asyncio.Event()
         self._shift: Shift | None = None
@@ -41,7 +42,7 @@ class Agent:
         try:
             for model in config.spec.models:
                 tiers[model.name] = Tier(model, config)
-            skills = build_skills(config, tiers)
+            skills = build_skills(config, tiers, self._pool)
         except (RunFailed, SwarmError) as fault:
             await self._report(Cause(fault.reason, clip(str(fault))))
         else:
@@ -58,7 +59,7 @@ class Agent:
             with suppress(Evicted, *UNAVAILABLE):
                 await self._shift.work()
                 await self._board.leave(self._name, self._session)
-            if self._shift.crew.has_stuck_thread:
+            if self._shift.crew.has_stuck_thread or self._shift.dismissed:
                 return
 
     async def _report(self, fault: Cause) -> None:
@@ -75,7 +76,7 @@ class Agent:
         pause, longest = JOIN_AGAIN_SECONDS
         while not self._stopping.is_set():
             with suppress(*UNAVAILABLE):
-                if await self._board.join(self._name, self._session):
+                if await self._board.join(self._name, self._session, self._pool):
                     return True
             await self._sleep(pause)
             pause = min(longest, pause * 1.1)

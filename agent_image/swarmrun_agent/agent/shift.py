@@ -40,7 +40,7 @@ class Shift:
         )
         self._sequence = 0
         self._recall_at: float | None = None
-        self._surplus = False
+        self._surplus = self.dismissed = False
 
     def drain(self) -> None:
         """Finish the tasks that are under way, and hand back the rest. A second call gives up on all."""
@@ -57,10 +57,10 @@ class Shift:
                 reply = await self._exchange()
                 self._outbox.apply(reply.verdicts)
                 for batch in reply.batches:
-                    self.crew.start(batch, reply.at)
+                    self.crew.start(batch, reply)
                 # Every new task takes its first step now, so none is ever cancelled before it has begun.
                 await asyncio.sleep(0)
-                self._surplus = reply.surplus
+                self._surplus, self.dismissed = reply.surplus, reply.dismissed
                 if reply.halted and any(tier.gate.closed_for for tier in self._tiers.values()):
                     self.crew.recall(waiting_only=True)
                 await self._rest(reply)

@@ -40,10 +40,16 @@ def synthesis_output_limit(spec: Spec, synthesis: Synthesis) -> int:
 
 
 def synthesis_share(config: RunConfig) -> SynthesisShare:
+    shares = [_share(config, synthesis) for synthesis in config.spec.syntheses.values()]
+    return SynthesisShare(
+        base=Amount(sum(each.base.tokens for each in shares), sum(each.base.cost for each in shares)),
+        per_byte={unit: max((each.per_byte[unit] for each in shares), default=0) for unit in ("tokens", "cost")},
+    )
+
+
+def _share(config: RunConfig, synthesis: Synthesis) -> SynthesisShare:
     """The worst case of the last call, plus that of the tree below it for each byte of results."""
-    spec, synthesis = config.spec, config.spec.synthesis
-    if not synthesis:
-        return SynthesisShare()
+    spec = config.spec
     tier, output = spec.tier(synthesis.model), synthesis_output_limit(spec, synthesis)
     settings = [synthesis.instructions, synthesis.output_schema, synthesis.output_schema, tier.params]
     prompt = len(as_text(settings).encode()) + FRAMING_BYTES
@@ -67,5 +73,7 @@ def describe(shortfall: Shortfall | None, spec: Spec) -> str:
         f"{amount:,} tokens" if shortfall.unit == "tokens" else f"${amount / NANODOLLARS:.4f}"
         for amount in (shortfall.needed, max(0, shortfall.left))
     )
+    if shortfall.share:
+        return f"A child swarm's next call may take {needed}, and its share has {left} left. Raise it to go on."
     share = ", with the synthesis's share," if spec.synthesis else ""
     return f"The next call{share} may take {needed}, and the budget has {left} left. Raise it to go on."

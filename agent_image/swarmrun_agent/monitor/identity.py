@@ -25,6 +25,8 @@ _WORKER_LOGISTICS = {
     "retries",
     "backoff",
     "retry_delay",
+    "ttl_ms",
+    "heat",
     "config_map_ref",
     "model",
 }
@@ -37,19 +39,24 @@ def identify(config: RunConfig, index: TaskIndex, journal: Journal) -> Identity:
         f"the worker {worker.name!r}, or its model": digest(_what_answers(worker, config))
         for worker in config.spec.workers
     }
+    if config.spec.objective:
+        fingerprint["the objective"] = digest(config.spec.objective)
     earlier = journal.identity
     if not earlier and (taken := [name for name in _PUBLISHED if (config.output / name).exists()]):
         raise OutputError(f"{config.output} already has {taken[0]}, from no SwarmRun; choose another folder")
     # With no results to mix, a manifest may be mended and run again in place.
-    if earlier and journal.has_results() and earlier.fingerprint != fingerprint:
-        parts = fingerprint.keys() | earlier.fingerprint.keys()
-        changed = sorted(part for part in parts if fingerprint.get(part) != earlier.fingerprint.get(part))
+    comparable = fingerprint
+    if earlier and earlier.parameters.get("limit") == earlier.tasks < index.inputs:  # The limit was raised.
+        comparable = fingerprint | {"the inputs": index.earlier_fingerprint}
+    if earlier and journal.has_results() and earlier.fingerprint != comparable:
+        parts = comparable.keys() | earlier.fingerprint.keys()
+        changed = sorted(part for part in parts if comparable.get(part) != earlier.fingerprint.get(part))
         raise DifferentRun(
             f"the output holds results of a different run. What changed: {'; '.join(changed)}. "
             "Undo that to resume, or choose another output to start afresh."
         )
     started_at = earlier.started_at if earlier else timestamp()
-    return Identity(fingerprint, index.total, started_at, _parameters(config.spec), config.images)
+    return Identity(fingerprint, index.inputs, started_at, _parameters(config.spec), config.images)
 
 
 def digest(value: Any) -> str:

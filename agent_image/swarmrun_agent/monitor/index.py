@@ -1,18 +1,32 @@
-"""Every task of the run, on the monitor's disk. It is rebuilt from the inputs at each start."""
+"""Every task of the run, on the monitor's disk. It is rebuilt from the inputs and the journal at each start."""
 
 import hashlib
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
+from swarmrun.blackboard.client import RANKS
 from swarmrun.inputs import InputTask
-from swarmrun.outputs.records import task_json
+from swarmrun.outputs.records import SPAWNED_FROM, SpawnedTask, task_json
+from swarmrun.spec import Spec
 
 _encode = msgspec.json.Encoder().encode
 
+_SCHEMA = """
+    PRAGMA page_size = 16384;
+    PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE;
+    CREATE TABLE tasks (
+        position INTEGER PRIMARY KEY, id, worker, payload, problem, rank, area, settings,
+        key, parent, depth DEFAULT 0, family
+    );
+    CREATE INDEX by_key ON tasks (key) WHERE key IS NOT NULL;
+    CREATE TABLE aliases (key PRIMARY KEY, position) WITHOUT ROWID;
+    CREATE TABLE records (position INTEGER PRIMARY KEY, line);
+    CREATE TABLE steps (key PRIMARY KEY, line);
+"""
 _NUMBER_REPEATED_IDS = """
     UPDATE tasks SET id = substr(tasks.id, 1, length(tasks.id) - 1) || '#' || nth || '"'
     FROM (
@@ -21,48 +35,146 @@ _NUMBER_REPEATED_IDS = """
     ) AS repeats
     WHERE tasks.position = repeats.position AND nth > 1
 """
+_ENTRIES = "SELECT id, worker, position, payload, problem, settings, key, parent, depth FROM tasks"
 
 
 class Entry(NamedTuple):
     position: int
+    key: str
     worker: str
     json: str
+    """The task as its record has it."""
     problem: str | None
+    settings: str | None
+    """A JSON object of what only the agent needs to know."""
 
 
 class TaskIndex:
-    def __init__(self, scratch: Path, tasks: Iterable[InputTask]) -> None:
+    def __init__(self, scratch: Path, spec: Spec, tasks: Iterable[InputTask], earlier_tasks: int = 0) -> None:
         scratch.mkdir(parents=True, exist_ok=True)
         (scratch / "tasks.sqlite").unlink(missing_ok=True)
         self._database = database = sqlite3.connect(scratch / "tasks.sqlite")
-        database.executescript("""
-            PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE;
-            PRAGMA page_size = 16384;
-            CREATE TABLE tasks (position INTEGER PRIMARY KEY, id, worker, payload, problem)
-        """)
+        database.executescript(_SCHEMA)
+        self._workers = {worker.name: worker for worker in spec.workers}
+        self.steered = spec.steered
+        # The fingerprint of as many tasks as the output knows, which a raised limit leaves as it was.
+        self.earlier_fingerprint = ""
         digest = hashlib.sha256()
 
-        def rows() -> Iterator[tuple[int, str, str, str, str | None]]:
-            for position, (task_id, worker, payload, problem, *_) in enumerate(tasks):
-                id_json = _encode(task_id).decode()
-                digest.update(f"{id_json}{worker}{payload}".encode())
-                yield position, id_json, worker, payload, problem
+        def rows() -> Iterator[tuple[Any, ...]]:
+            for position, task in enumerate(tasks):
+                if position == earlier_tasks:
+                    self.earlier_fingerprint = digest.hexdigest()
+                id_json = _encode(task.id).decode()
+                digest.update(f"{id_json}{task.worker}{task.payload}{task.model or ''}".encode())
+                yield position, id_json, task.worker, task.payload, task.problem, *self._placing(task, 0)
 
-        self.total = database.executemany("INSERT INTO tasks VALUES (?, ?, ?, ?, ?)", rows()).rowcount
-        self.fingerprint = digest.hexdigest()
+        insert = "INSERT INTO tasks (position, id, worker, payload, problem, rank, area, settings)"
+        self.inputs = database.executemany(f"{insert} VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows()).rowcount
+        self.total, self.fingerprint = self.inputs, digest.hexdigest()
         # The second row with the id "a" becomes "a#2", which some other row may be called too.
         while database.execute(_NUMBER_REPEATED_IDS).rowcount:
             pass
+        if spec.topology in ("hierarchical-mesh", "adaptive"):
+            # The queen gives out areas, so rows that have none are cut into enough blocks to go round.
+            block = max(1, min(100, self.inputs // (8 * spec.queen.groups)))
+            database.execute("UPDATE tasks SET area = '#' || (position / ?) WHERE area = ''", (block,))
+        if self.steered:
+            database.execute("CREATE INDEX by_area ON tasks (rank, area)")
         database.commit()
 
-    def entries(self, workers: Sequence[str] | None = None) -> Iterator[Entry]:
-        """The tasks of these workers, or of all, in input order."""
-        query = "SELECT id, worker, position, payload, problem FROM tasks"
-        if workers is not None:
-            query += f" WHERE worker IN ({', '.join('?' * len(workers))})"
-        for id_json, worker, position, payload, problem in self._database.execute(query, workers or ()):
-            yield Entry(position, worker, task_json(id_json, worker, position, payload), problem)
+    def _placing(self, task: InputTask, created_at: int) -> tuple[int, str, str | None]:
+        worker = self._workers[task.worker]
+        ttl, settings = task.ttl_ms or worker.ttl_ms, None
+        if ttl or task.model or task.max_tokens:
+            given = {"model": task.model, "maxTokensPerExecution": task.max_tokens}
+            settings = _encode(given | {"expiresAt": ttl and created_at + ttl}).decode()
+        return RANKS[task.priority or worker.priority], task.area if self.steered else "", settings
 
-    def task(self, position: int) -> str:
-        query = "SELECT id, worker, position, payload FROM tasks WHERE position = ?"
-        return task_json(*self._database.execute(query, (position,)).fetchone())
+    def slot(self, position: int) -> int:
+        """Numbers all tasks without a gap: the inputs, and then the spawned ones."""
+        return position if position < SPAWNED_FROM else position - SPAWNED_FROM + self.inputs
+
+    # Tasks
+
+    def add(self, task: SpawnedTask) -> tuple[int, str]:
+        """Returns the task's rank and area."""
+        payload = bytes(task.payload).decode()
+        row = InputTask(task.task_id, task.task_type, payload, None, task.area, task.priority)
+        rank, area, settings = self._placing(row, task.created_at)
+        values = (task.position, _encode(row.id).decode(), row.worker, payload, None, rank, area, settings)
+        self._database.execute(
+            "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (*values, task.key, task.parent, task.depth, task.family),
+        )
+        self.total += 1
+        return rank, area
+
+    def entries(self) -> Iterator[Entry]:
+        return self._entries("")
+
+    def entry(self, position: int) -> Entry:
+        return next(self._entries("WHERE position = ?", position))
+
+    def following(self, rank: int, area: str, position: int) -> Iterator[Entry]:
+        where = "WHERE rank = ? AND area = ? AND position > ? ORDER BY position"
+        return self._entries(where, rank, area, position)
+
+    def queues(self) -> list[tuple[int, str]]:
+        """Each rank and area that has tasks."""
+        return self._database.execute("SELECT DISTINCT rank, area FROM tasks").fetchall()
+
+    def column(self, name: str, where: str = "1", *values: Any) -> Iterator[tuple[int, Any]]:
+        """Positions, each with one of its task's columns."""
+        return self._database.execute(f"SELECT position, {name} FROM tasks WHERE {where}", values)
+
+    def position_of_key(self, key: str) -> int | None:
+        if key.isdecimal():
+            return int(key)
+        query = "SELECT position FROM tasks WHERE key = ?1 UNION ALL SELECT position FROM aliases WHERE key = ?1"
+        return cast("int | None", self._one(query, key))
+
+    def position_of_id(self, task_id: str) -> int | None:
+        # Made on first use, since most runs never look a task up by its id.
+        self._database.execute("CREATE INDEX IF NOT EXISTS by_id ON tasks (id)")
+        return cast("int | None", self._one("SELECT position FROM tasks WHERE id = ?", _encode(task_id).decode()))
+
+    def alias(self, keys: Iterable[tuple[str, int]]) -> None:
+        """Let input tasks be found under the keys that they would have had as spawned ones."""
+        self._database.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?)", keys)
+
+    def depth(self, position: int) -> int:
+        return int(self._one("SELECT depth FROM tasks WHERE position = ?", position))
+
+    def set_depth(self, position: int, depth: int) -> None:
+        self._database.execute("UPDATE tasks SET depth = ? WHERE position = ?", (depth, position))
+
+    # The latest record of each task, in runs that look back at them, and the records of steps
+
+    def keep_record(self, position: int, line: str) -> None:
+        self._database.execute("REPLACE INTO records VALUES (?, ?)", (position, line))
+
+    def record(self, position: int) -> dict[str, Any] | None:
+        line = self._one("SELECT line FROM records WHERE position = ?", position)
+        return msgspec.json.decode(line) if line else None
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        return (msgspec.json.decode(line) for (line,) in self._database.execute("SELECT line FROM records"))
+
+    def keep_step(self, key: str, line: str) -> None:
+        self._database.execute("REPLACE INTO steps VALUES (?, ?)", (key, line))
+
+    def step(self, key: str) -> str | None:
+        return cast("str | None", self._one("SELECT line FROM steps WHERE key = ?", key))
+
+    def _one(self, query: str, *values: Any) -> Any:
+        row = self._database.execute(query, values).fetchone()
+        return row[0] if row else None
+
+    def _entries(self, where: str, *values: Any) -> Iterator[Entry]:
+        rows = self._database.execute(f"{_ENTRIES} {where}", values)
+        for id_json, worker, position, payload, problem, settings, key, parent, depth in rows:
+            task = task_json(id_json, worker, position, payload)
+            if parent is not None:
+                task = f'{task[:-1]},"parent":{_encode(parent).decode()},"depth":{depth}}}'
+            yield Entry(position, key or str(position), worker, task, problem, settings)

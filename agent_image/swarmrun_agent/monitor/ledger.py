@@ -1,93 +1,186 @@
 """The monitor's account of each task: what the journal holds, and what is on its way there."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
 
-from swarmrun.blackboard.messages import Checkpoint, Event
+from swarmrun.blackboard.messages import Checkpoint, Event, Snapshot
 from swarmrun.outputs.journal import SEGMENT_BYTES, Journal, Kind
-from swarmrun.outputs.records import History, Outcome, TaskError, TaskUsage, decode_record, record_line, stamp
+from swarmrun.outputs.records import (
+    SPAWNED_FROM,
+    History,
+    Offspring,
+    Outcome,
+    SpawnedTask,
+    TaskError,
+    TaskUsage,
+    decode_record,
+    record_line,
+    stamp,
+)
+from swarmrun.spec.prompts import as_text
 from swarmrun.spec.status import clip, timestamp
+from swarmrun_agent.failures import EXPIRED
+from swarmrun_agent.monitor.areas import Areas
 from swarmrun_agent.monitor.index import Entry, TaskIndex
+from swarmrun_agent.monitor.steps import STEP_PREFIX, Steps
 
 OPEN, COMPLETE, FAILED = range(3)
-STEP_PREFIX = "step-"
 SEGMENT_SECONDS = 10.0
-_encode = msgspec.json.Encoder().encode
-
-
-class _Step(Struct):
-    step: str = ""
-    result: Raw = Raw()
-    error: TaskError | None = None
+_STATES = {"task:completed": COMPLETE, "task:failed": FAILED, "task:parked": OPEN}
+_Record = dict[str, Any]
 
 
 class Ledger:
     def __init__(self, index: TaskIndex, journal: Journal, *, retry_failed: bool) -> None:
         self._index, self._journal = index, journal
+        for line in journal.lines("spawned"):
+            index.add(msgspec.json.decode(line, type=SpawnedTask))
         self.states = bytearray(index.total)
+        if not retry_failed:
+            for line in journal.lines("failed"):
+                self.states[index.slot(decode_record(line).position)] = FAILED
+        for line in journal.lines("complete"):
+            self.states[index.slot(decode_record(line).position)] = COMPLETE
+        self.complete, self.failed = self.states.count(COMPLETE), self.states.count(FAILED)
+        # Of the tasks that agents have tried since this monitor started.
+        self.newly_complete = self.newly_failed = 0
+        self.clock = 0
+
+        self.steps, self.areas = Steps(index, journal), Areas()
+        if index.steered:
+            self.areas.unsettled.update(area for at, area in index.column("area") if self.state(at) == OPEN)
         # By key, the tasks on the blackboard. Their records are built from this copy.
         self.on_board: dict[str, str] = {}
         self.bytes_on_board = 0
-        # Steps of the synthesis, by key.
-        self.steps: dict[str, bytes] = {}
-        self.steps_on_board: set[str] = set()
-        self.step_error: TaskError | None = None
-        # Outcomes of the tasks that agents have settled since this monitor started.
-        self.newly_complete = self.newly_failed = 0
+        # For the loader: the ranks and areas that have new tasks.
+        self.grown_queues: deque[tuple[int, str]] = deque()
+        # Is shown each new record, with the one that it supersedes.
+        self.listener: Callable[[_Record, _Record | None], None] | None = None
+        self._keeping_records = False
+        self._backlog: Counter[str] | None = None
+        # After a crash, a task's outcome can be read before the step that creates the task is repeated.
+        self._early: dict[str, tuple[int, str, str]] = {}
         self._pending: defaultdict[Kind, list[str]] = defaultdict(list)
         self._pending_bytes, self._committed_at = 0, time.monotonic()
 
-        if not retry_failed:
-            for line in journal.lines("failed"):
-                self.states[decode_record(line).position] = FAILED
-        for line in journal.lines("complete"):
-            self.states[decode_record(line).position] = COMPLETE
-        for line in journal.lines("synthesis"):
-            step = msgspec.json.decode(line, type=_Step)
-            self.steps[step.step] = bytes(step.result)
-        self.complete, self.failed = self.states.count(COMPLETE), self.states.count(FAILED)
+    @property
+    def total(self) -> int:
+        return self._index.total
 
     @property
     def unsettled(self) -> int:
-        return self._index.total - self.complete - self.failed
+        return self.total - self.complete - self.failed
+
+    def state(self, position: int) -> int:
+        return self.states[self._index.slot(position)]
+
+    def in_progress(self, snapshot: Snapshot) -> int:
+        """The board counts steps too, and those are claimed first."""
+        return max(0, min(self.unsettled, snapshot.in_progress - len(self.steps.on_board)))
+
+    def backlog(self) -> Counter[str]:
+        """By worker, the tasks and steps that are not settled."""
+        if self._backlog is None:
+            self._backlog = Counter(name for at, name in self._index.column("worker") if self.state(at) == OPEN)
+        return self._backlog + self.steps.backlog()
 
     def reopen(self, keys: list[str]) -> None:
         """Take these keys, and no others, to be on the blackboard."""
-        self.on_board, self.bytes_on_board, self.step_error = {}, 0, None
-        self.steps_on_board = {key for key in keys if key.startswith(STEP_PREFIX)}
-        for key in set(keys) - self.steps_on_board:
-            if self.states[int(key)] == FAILED:  # An earlier monitor was told to retry it.
-                self.states[int(key)] = OPEN
+        self.on_board, self.bytes_on_board = {}, 0
+        self.areas.on_board.clear()
+        self._backlog = None
+        self.steps.reopen({key for key in keys if key.startswith(STEP_PREFIX)})
+        for key in set(keys) - self.steps.on_board:
+            position = self._index.position_of_key(key)
+            if position is not None and self.state(position) == FAILED:  # An earlier monitor was to retry it.
+                self.states[self._index.slot(position)] = OPEN
                 self.failed -= 1
-            self.posted(key, self._index.task(int(key)))
+            self.posted(key, "" if position is None else self._index.entry(position).json)
 
     def posted(self, key: str, task: str) -> None:
         self.on_board[key] = task
         self.bytes_on_board += len(task)
 
+    def admit(
+        self, key: str, child: Offspring, parent: str | None = None, depth: int = 0, family: str | None = None
+    ) -> None:
+        """Add a task that no input has."""
+        index, task_id, repeats = self._index, child.id, 1
+        while index.position_of_id(task_id) is not None:
+            task_id = f"{child.id}#{(repeats := repeats + 1)}"
+        position, payload = SPAWNED_FROM + index.total - index.inputs, msgspec.Raw(as_text(child.payload))
+        task = SpawnedTask(key, task_id, child.worker, position, payload, child.area, child.priority, self.clock)
+        task.parent, task.depth, task.family = parent, depth, family
+        rank, area = index.add(task)
+        self.states.append(OPEN)
+        if self._backlog is not None:
+            self._backlog[child.worker] += 1
+        self.areas.unsettled[area] += 1
+        self.grown_queues.append((rank, area))
+        self._write("spawned", as_text(task) + "\n")
+        if early := self._early.pop(key, None):
+            self._settle_task(key, *early)
+
     def reject(self, entry: Entry) -> None:
         """Fail a row that could not be read, without troubling an agent."""
         outcome = Outcome("failed", error=TaskError("InvalidInput", clip(entry.problem or "")))
-        self._record(
-            FAILED, entry.position, record_line(entry.json, outcome.json(), stamp(None, timestamp()))
-        )
+        self.record(FAILED, entry.position, record_line(entry.json, outcome.json(), stamp(None, timestamp())))
 
     def keep_failed(self, position: int) -> None:
-        self.failed += self.states[position] == OPEN
-        self.states[position] = FAILED
+        self.failed += self.state(position) == OPEN
+        self.states[self._index.slot(position)] = FAILED
 
     def absorb(self, event: Event) -> None:
         if event.type == "task:abandoned":
             event = Event("task:failed", event.at, event.agent, [event.key], [_abandoned(event).json()])
-        if event.type in ("task:completed", "task:failed", "task:parked"):
+        if event.type in _STATES:
             self._settle(event)
-        event.outcomes = []
-        line = _encode(event).decode() + "\n"
-        self._pending["events"].append(line)
-        self._pending_bytes += len(line)
+        elif event.type == "task:dispatched" and self._index.position_of_key(event.keys[0]) is None:
+            self.admit(event.keys[0], msgspec.json.decode(event.outcomes[0], type=Offspring))
+        event.outcomes, event.markers = [], {}
+        self._write("events", as_text(event) + "\n")
+
+    def record(self, state: int, position: int, line: str) -> None:
+        slot = self._index.slot(position)
+        if (earlier := self.states[slot]) == COMPLETE:
+            return
+        self.states[slot] = state
+        self.complete += state == COMPLETE
+        self.failed += (state == FAILED) - (earlier == FAILED)
+        self._write("complete" if state == COMPLETE else "failed", line)
+        if self._backlog is not None and earlier == OPEN:
+            self._backlog[decode_record(line).task_type] -= 1
+        if self._keeping_records:
+            self._keep(position, line)
+
+    def supersede(self, position: int, changes: _Record) -> None:
+        """Give a complete task a later record. The journal keeps both."""
+        earlier = self._index.record(position)
+        assert earlier
+        # The payload is copied as text, so that its numbers stay as they were written.
+        task = msgspec.json.decode(self._index.entry(position).json, type=dict[str, msgspec.Raw])
+        line = as_text(earlier | changes | task) + "\n"
+        self._write("superseding", line)
+        self._keep(position, line)
+
+    def keep_records(self) -> None:
+        """From now on the index has the latest record of each task."""
+        if self._keeping_records:
+            return
+        self._keeping_records = True
+        for kind in ("failed", "complete"):
+            for line in self.lines(kind):
+                if self.state(position := decode_record(line).position) != OPEN:
+                    self._index.keep_record(position, line.decode())
+
+    def lines(self, kind: Kind, skip: int = 0) -> Iterator[bytes]:
+        """The journal's lines, and those that are on their way there."""
+        yield from self._journal.lines(kind, skip)
+        yield from map(str.encode, self._pending.get(kind, [])[max(0, skip - self._journal.count(kind)) :])
 
     @property
     def commit_due(self) -> bool:
@@ -100,42 +193,41 @@ class Ledger:
         self._pending_bytes, self._committed_at = 0, time.monotonic()
 
     def _settle(self, event: Event) -> None:
-        state = {"task:completed": COMPLETE, "task:failed": FAILED}.get(event.type, OPEN)
-        batch_stamp = stamp(event.agent, timestamp(event.at))
-        before = self.complete, self.failed
+        state, at = _STATES[event.type], timestamp(event.at)
+        batch_stamp = stamp(event.agent, at)
         for key, outcome in zip(event.keys, event.outcomes, strict=True):
             if key.startswith(STEP_PREFIX):
-                self.steps_on_board.discard(key)
-                if state != OPEN:
-                    self._record_step(record_line(f'{{"step":"{key}"}}', outcome, batch_stamp))
-                continue
-            task = self.on_board.pop(key, "")
-            self.bytes_on_board -= len(task)
-            if state != OPEN:
-                position = int(key)
-                self._record(
-                    state, position, record_line(task or self._index.task(position), outcome, batch_stamp)
-                )
-        self.newly_complete += self.complete - before[0]
-        self.newly_failed += self.failed - before[1]
+                line = record_line(f'{{"step":"{key}"}}', outcome, batch_stamp) if state != OPEN else None
+                if self.steps.settle(key, line) and line:
+                    self._write("steps", line)
+            elif marker := event.markers.get(key):
+                self._settle_task(key, state, outcome, stamp(event.agent, at, self.areas.settle(marker)))
+            else:
+                self._settle_task(key, state, outcome, batch_stamp)
 
-    def _record(self, state: int, position: int, line: str) -> None:
-        earlier = self.states[position]
-        if earlier == COMPLETE:
+    def _settle_task(self, key: str, state: int, outcome: str, its_stamp: str) -> None:
+        task = self.on_board.pop(key, "")
+        self.bytes_on_board -= len(task)
+        if state == OPEN:
             return
-        self.states[position] = state
-        self.complete += state == COMPLETE
-        self.failed += (state == FAILED) - (earlier == FAILED)
-        self._pending["complete" if state == COMPLETE else "failed"].append(line)
-        self._pending_bytes += len(line)
+        if (position := self._index.position_of_key(key)) is None:
+            self._early[key] = state, outcome, its_stamp
+            return
+        if state == COMPLETE:
+            self.newly_complete += 1
+        elif f'"reason":"{EXPIRED}"' not in outcome:
+            self.newly_failed += 1
+        self.record(state, position, record_line(task or self._index.entry(position).json, outcome, its_stamp))
 
-    def _record_step(self, line: str) -> None:
-        step = msgspec.json.decode(line, type=_Step)
-        if step.error:
-            self.step_error = step.error
-        else:
-            self.steps[step.step] = bytes(step.result)
-            self._pending["synthesis"].append(line)
+    def _keep(self, position: int, line: str) -> None:
+        earlier = self._index.record(position)
+        self._index.keep_record(position, line)
+        if self.listener:
+            self.listener(msgspec.json.decode(line), earlier)
+
+    def _write(self, kind: Kind, line: str) -> None:
+        self._pending[kind].append(line)
+        self._pending_bytes += len(line)
 
 
 def _abandoned(event: Event) -> Outcome:

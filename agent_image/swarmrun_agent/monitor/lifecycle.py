@@ -13,6 +13,7 @@ from swarmrun.errors import OutputError, SwarmError
 from swarmrun.launch import RunConfig
 from swarmrun.spec import Phase, Status
 from swarmrun.spec.status import clip, timestamp
+from swarmrun_agent.monitor.control import serving_clients
 from swarmrun_agent.monitor.ended import AlreadyEnded
 from swarmrun_agent.monitor.run import conduct
 from swarmrun_agent.monitor.session import Interrupted, Session
@@ -27,7 +28,9 @@ async def serve(config: RunConfig, board: Blackboard) -> None:
     # Until the session has begun there is nothing to save, and reading the inputs blocks the loop.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
-        status = await _supervise(config, _start(config, board, stopping))
+        session = _start(config, board, stopping)
+        async with serving_clients(session):
+            status = await _supervise(config, session)
     except AlreadyEnded as ended:
         status = ended.status
     except SwarmError as error:

@@ -1,57 +1,109 @@
-"""Keeps a bounded window of the run's tasks on the blackboard."""
+"""Keeps a bounded window of the run's tasks on the blackboard.
 
-from collections import defaultdict
-from collections.abc import Iterator
-from itertools import islice
-from typing import get_args
+Tasks wait in one queue for each rank and area. The areas of the first rank take turns, in a shuffled order,
+to fill half the window. The other half is for areas that have just paid, which would otherwise run dry.
+Where claims are not steered there is one area, and the window is filled in input order.
+"""
+
+import random
+from collections import defaultdict, deque
 
 from swarmrun.blackboard import Blackboard
+from swarmrun.blackboard.client import RANKS
 from swarmrun.blackboard.messages import MAX_BATCH
 from swarmrun.spec import Spec
-from swarmrun.spec.workers import Priority
+from swarmrun.spec.prompts import as_text
 from swarmrun_agent.monitor.index import Entry, TaskIndex
 from swarmrun_agent.monitor.ledger import OPEN, Ledger
 
 WINDOW_TASKS, WINDOW_BYTES = 20_000, 128 * 2**20
 POST_BYTES = 4 * 2**20
+_PRIORITIES = {rank: priority for priority, rank in RANKS.items()}
+_Queue = tuple[int, str]
 
 
 class Loader:
-    """One pass over the tasks that have no record, the highest priority first."""
-
     def __init__(self, spec: Spec, index: TaskIndex, ledger: Ledger, board: Blackboard) -> None:
-        self._spec, self._ledger, self._board = spec, ledger, board
-        self._window = max(WINDOW_TASKS, 2 * spec.agents.max * spec.agents.concurrency)
-        self._waiting = self._unposted(index)
-        self.done = False
+        self._index, self._ledger, self._board = index, ledger, board
+        self._window = max(WINDOW_TASKS, 4 * spec.agents.max * spec.agents.concurrency)
+        self._share = 0.5 if index.steered else 1
+        self._hot_supply = min(MAX_BATCH, max(64, spec.agents.concurrency))
+        # The position up to which each queue has been read.
+        self._cursors: dict[_Queue, int] = {}
+        self._turns: dict[int, deque[str]] = {rank: deque() for rank in sorted(_PRIORITIES)}
+        self._in_turn: set[_Queue] = set()
+        self._batches: defaultdict[tuple[str, int], dict[str, tuple[str, str]]] = defaultdict(dict)
+        self._count = self._bytes = 0
+        queues = index.queues() if ledger.unsettled else []
+        random.Random(0).shuffle(queues)
+        ledger.grown_queues.extend(queues)
 
     @property
-    def has_room(self) -> bool:
-        ledger = self._ledger
-        return len(ledger.on_board) + MAX_BATCH <= self._window and ledger.bytes_on_board < WINDOW_BYTES
+    def done(self) -> bool:
+        return not self._in_turn and not self._ledger.grown_queues
 
-    async def post_batch(self) -> None:
-        batches: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        size, self.done = 0, True
-        for entry in islice(self._waiting, MAX_BATCH):
-            self.done = False
-            if entry.problem:
-                self._ledger.reject(entry)
-                continue
-            key = str(entry.position)
-            batches[entry.worker][key] = entry.json
-            self._ledger.posted(key, entry.json)
-            if (size := size + len(entry.json)) > POST_BYTES:
-                break
-        for worker, tasks in batches.items():
-            await self._board.post(
-                worker, self._spec.worker(worker).priority, list(tasks), list(tasks.values())
-            )
+    async def post_batch(self) -> bool:
+        """Returns whether there was anything to do."""
+        ledger, areas = self._ledger, self._ledger.areas
+        while ledger.grown_queues:
+            if (queue := ledger.grown_queues.popleft()) not in self._in_turn:
+                self._in_turn.add(queue)
+                self._turns[queue[0]].append(queue[1])
+        self._count = self._bytes = 0
+        while areas.heated and self._has_room(1):
+            area = areas.heated.pop()
+            for rank in self._turns:
+                if (rank, area) in self._in_turn:
+                    self._take(rank, area, self._hot_supply - areas.on_board[area])
+        for rank, turns in self._turns.items():
+            while turns and self._has_room(self._share):
+                fair = max(1, int(self._window * self._share) // len(turns))
+                if self._take(rank, area := turns.popleft(), fair):
+                    turns.append(area)
+                else:
+                    self._in_turn.remove((rank, area))
+        await self._post()
+        return self._count > 0
 
-    def _unposted(self, index: TaskIndex) -> Iterator[Entry]:
+    def _has_room(self, share: float) -> bool:
         ledger = self._ledger
-        for priority in get_args(Priority) if ledger.unsettled else ():
-            workers = [worker.name for worker in self._spec.workers if worker.priority == priority]
-            for entry in index.entries(workers):
-                if ledger.states[entry.position] == OPEN and str(entry.position) not in ledger.on_board:
-                    yield entry
+        # A window that is nearly full is left until a whole batch fits.
+        tasks, size = len(ledger.on_board) - self._count + MAX_BATCH, ledger.bytes_on_board
+        return not self._batch_is_full and tasks <= self._window * share and size < WINDOW_BYTES * share
+
+    @property
+    def _batch_is_full(self) -> bool:
+        return self._count >= MAX_BATCH or self._bytes >= POST_BYTES
+
+    def _take(self, rank: int, area: str, wanted: int) -> bool:
+        """Add up to so many of the queue's tasks to the batch. Returns whether it has more."""
+        ledger, slot, queue = self._ledger, self._index.slot, (rank, area)
+        wanted = min(wanted, MAX_BATCH - self._count)
+        for entry in self._index.following(rank, area, self._cursors.get(queue, -1)):
+            if ledger.states[slot(entry.position)] == OPEN and entry.key not in ledger.on_board:
+                if wanted <= 0 or self._bytes >= POST_BYTES:
+                    return True
+                wanted, self._count = wanted - 1, self._count + 1
+                self._add(entry, rank, area)
+            self._cursors[queue] = entry.position
+        return False
+
+    def _add(self, entry: Entry, rank: int, area: str) -> None:
+        if entry.problem:
+            self._ledger.reject(entry)
+            return
+        task = entry.json
+        if entry.settings:
+            task = f"{task[:-1]},{entry.settings[1:]}"
+        if self._index.steered:
+            task = f'{task[:-1]},{as_text({"area": area})[1:]}'
+            self._ledger.areas.on_board[area] += 1
+        self._batches[entry.worker, rank][entry.key] = task, area
+        self._ledger.posted(entry.key, entry.json)
+        self._bytes += len(task)
+
+    async def _post(self) -> None:
+        while self._batches:
+            (worker, rank), batch = self._batches.popitem()
+            areas = [area for _, area in batch.values()] if self._index.steered else None
+            await self._board.post(worker, _PRIORITIES[rank], {key: each[0] for key, each in batch.items()}, areas)

@@ -37,7 +37,7 @@ def review_failures(journal: Journal, ledger: Ledger) -> AuditStatus:
 def unfinished(index: TaskIndex, ledger: Ledger, end: Cause) -> Iterator[str]:
     outcome, nobody = Outcome("unfinished", error=TaskError(end.reason, end.message)).json(), stamp()
     for entry in index.entries() if ledger.unsettled else ():
-        if ledger.states[entry.position] == OPEN:
+        if ledger.state(entry.position) == OPEN:
             yield record_line(entry.json, outcome, nobody)
 
 

@@ -1,16 +1,19 @@
 """Builds the run's status, and puts it on the blackboard and in summary.json."""
 
 import time
+from collections import Counter
+from collections.abc import Callable
 
 from swarmrun.blackboard import Blackboard
-from swarmrun.blackboard.messages import Account, Cause, Snapshot, Usage
+from swarmrun.blackboard.messages import Account, Cause, Seat, Snapshot, Usage
 from swarmrun.launch import RunConfig
 from swarmrun.outputs.journal import Identity
 from swarmrun.outputs.published import read_summary, write_summary
 from swarmrun.outputs.store import Store
+from swarmrun.pools import ANY
 from swarmrun.prices import NANODOLLARS
 from swarmrun.spec import Phase, Status
-from swarmrun.spec.status import TaskCounts, UsageStatus, WorkerSpend, clip, timestamp
+from swarmrun.spec.status import Pool, SwarmStatus, TaskCounts, UsageStatus, WorkerSpend, clip, timestamp
 from swarmrun_agent.monitor.ledger import Ledger
 
 REPORT_SECONDS = 0.5
@@ -19,16 +22,14 @@ MAX_BREAKDOWN = 32
 
 class Reporter:
     def __init__(self, config: RunConfig, board: Blackboard, identity: Identity, ledger: Ledger) -> None:
-        self._generation, self._board, self._identity, self._ledger = (
-            config.generation,
-            board,
-            identity,
-            ledger,
-        )
+        self._config, self._board, self._identity, self._ledger = config, board, identity, ledger
         self._store = Store(config.output)
         self.status = read_summary(self._store) or Status()
         self.phase = Phase.RUNNING
         self.saw_agents = False
+        # Whether the run is waiting for agents, or for a model server.
+        self.held_up = True
+        self.swarm: Callable[[], SwarmStatus] | None = None
         self._reported_at = 0.0
 
     async def progress(self, snapshot: Snapshot) -> None:
@@ -39,27 +40,42 @@ class Reporter:
         self.saw_agents |= bool(seats)
         notice = next((seat.notice for seat in seats if seat.notice), None)
         cause = notice or Cause("Working" if seats else "WaitingForAgents")
-        self.save(self.build(self.phase, cause, snapshot).model_copy(update={"agents": len(seats)}))
+        self.held_up = cause.reason != "Working"
+        status = self.build(self.phase, cause, snapshot)
+        status.agents, status.pools = len(seats), self._pools(seats, snapshot)
+        self.save(status)
         await self._board.publish_status(self.status)
 
     def build(self, phase: Phase, cause: Cause, snapshot: Snapshot) -> Status:
         ledger = self._ledger
-        in_progress = 0 if ledger.steps_on_board else min(snapshot.in_progress, ledger.unsettled)
+        in_progress = ledger.in_progress(snapshot)
         return Status(
             phase=phase,
             reason=cause.reason,
             message=clip(cause.message),
-            observed_generation=self._generation,
+            observed_generation=self._config.generation,
             tasks=TaskCounts(
-                total=self._identity.tasks,
+                total=ledger.total,
                 unclaimed=ledger.unsettled - in_progress,
                 in_progress=in_progress,
                 complete=ledger.complete,
                 failed=ledger.failed,
             ),
+            swarm=self.swarm() if self.swarm else None,
             usage=_usage(snapshot.accounts),
             started_at=self._identity.started_at,
         )
+
+    def _pools(self, seats: list[Seat], snapshot: Snapshot) -> list[Pool]:
+        spec = self._config.spec
+        if spec.strategy == "balanced" and not snapshot.requested:
+            return []
+        backlog, agents = self._ledger.backlog(), Counter(seat.pool for seat in seats)
+        pools = (
+            Pool(worker=name, backlog=backlog[name], agents=agents[name], requested=snapshot.requested.get(name, 0))
+            for name in (ANY, *(worker.name for worker in spec.workers))
+        )
+        return [pool for pool in pools if pool.backlog or pool.agents or pool.requested]
 
     def save(self, status: Status) -> None:
         status = status.with_conditions(self.status, timestamp())

@@ -3,81 +3,102 @@
 import math
 import time
 
-from swarmrun.blackboard.messages import Cause
+from swarmrun.blackboard.messages import Cause, Event
 from swarmrun.spec import Phase, Spec, Status
 from swarmrun.spec.base import seconds
 from swarmrun_agent.monitor import budget, termination
 from swarmrun_agent.monitor.loader import Loader
 from swarmrun_agent.monitor.publishing import finish, review_failures, unfinished
-from swarmrun_agent.monitor.session import Session
+from swarmrun_agent.monitor.session import Halted, Session
+from swarmrun_agent.monitor.steps import StepFailed
 from swarmrun_agent.monitor.totals import totals
-from swarmrun_agent.monitor.tree import SynthesisFailed, Tree
+from swarmrun_agent.monitor.tree import Tree
+from swarmrun_agent.swarming.swarm import Swarm
 
-# How long calls in flight, which are paid for, may go on after a deadline or a fault.
+# How long calls in flight, which are paid for, may go on once the run is out of time or has met a fault.
 GRACE_SECONDS = 10.0
 
 
 async def conduct(spec: Spec, session: Session) -> Status:
-    ledger, reporter, synthesis = session.ledger, session.reporter, spec.synthesis
+    ledger, reporter, journal = session.ledger, session.reporter, session.journal
+    # Parts that were summarised early would be paid for again if a later record changed them.
+    may_condense = spec.synthesis and not (spec.swarms or spec.reviewed)
     text = fault = None
+    end = await _work(spec, session)
     try:
-        end = await _work(spec, session)
-        while (
-            synthesis and end.reason == termination.BUDGET and await Tree(spec, synthesis, session).condense()
-        ):
+        while may_condense and end.reason == termination.BUDGET:
+            if not await session.tick_during(Tree(session).condense(journal.lines("complete"))):
+                break
             end = await _work(spec, session)
-    except SynthesisFailed as failure:
-        fault = failure.cause
+    except (StepFailed, Halted) as failure:
+        fault = _cause(failure, session)
 
     tasks = reporter.build(Phase.RUNNING, end, session.snapshot).tasks
-    counted = totals(session.journal.lines("complete"), tasks, name_workers=len(spec.workers) > 1)
-    if synthesis and ledger.complete and not end.fatal and not fault:
+    counted = totals(journal.lines("complete"), tasks, name_workers=len(spec.workers) > 1)
+    if spec.synthesis and ledger.complete and not end.fatal and not fault:
         reporter.phase = Phase.SYNTHESIZING
         try:
-            text = await Tree(spec, synthesis, session).reduce(counted)
-        except SynthesisFailed as failure:
-            fault = failure.cause
+            text = await session.tick_during(Tree(session).reduce(journal.lines("complete"), counted))
+        except (StepFailed, Halted) as failure:
+            fault = _cause(failure, session)
     if fault:
         session.halt(Cause(fault.reason, fault.message, fatal=True))
         await session.tick()
         await session.recall_agents(GRACE_SECONDS)
 
+    await session.board.announce(Event("stopped", reason=end.reason))
     await session.close()
-    audit = review_failures(session.journal, ledger)
+    audit = review_failures(journal, ledger)
     tasks = reporter.build(Phase.RUNNING, end, session.snapshot).tasks
-    status = reporter.build(*termination.verdict(end, tasks, fault), session.snapshot)
+    status = reporter.build(*termination.verdict(end, tasks, audit.failure_reasons, fault), session.snapshot)
     status.audit = audit
-    return finish(
-        session.config, session.journal, status, unfinished(session.index, ledger, end), text, counted
-    )
+    return finish(session.config, journal, status, unfinished(session.index, ledger, end), text, counted)
 
 
 async def _work(spec: Spec, session: Session) -> Cause:
-    """Feed the board until a termination rule fires, and commit the records. Returns that rule."""
+    """Work until a termination rule fires, and commit the records. Returns that rule."""
     await session.open()
-    ledger, reporter = session.ledger, session.reporter
-    reporter.phase = Phase.RUNNING
+    session.reporter.phase = Phase.RUNNING
+    swarm = Swarm(session)
+    with swarm.following():
+        await session.tick(hurry=True)
+        end = await _feed(spec, session, swarm)
+        if end.reason == termination.BUDGET:
+            end = Cause(end.reason, budget.describe(session.snapshot.shortfall, spec))
+        if not end.fatal:
+            await swarm.conclude_families()
+    session.commit()
+    return end
+
+
+async def _feed(spec: Spec, session: Session, swarm: Swarm) -> Cause:
+    ledger = session.ledger
     loader = Loader(spec, session.index, ledger, session.board)
     give_up_at = time.monotonic() + seconds(spec.termination.startup_deadline)
     while True:
-        loading = not loader.done and loader.has_room and not session.snapshot.halt
-        if loading:
-            await loader.post_batch()
-        await session.tick(hurry=loading)
+        stop = swarm.advance() or termination.hopeless(ledger.newly_complete, ledger.newly_failed)
+        if not session.reporter.saw_agents and time.monotonic() > give_up_at:
+            stop = Cause("NoAgents", "No agent started within the start-up deadline.", fatal=True)
+        if stop:
+            session.halt(stop)
+        await session.tick(hurry=not stop and not session.snapshot.halt and await loader.post_batch())
         if halt := session.snapshot.halt:
-            await session.recall_agents(
-                GRACE_SECONDS if halt.fatal or halt.reason == termination.DEADLINE else math.inf
-            )
-        elif not reporter.saw_agents and time.monotonic() > give_up_at:
-            session.halt(Cause("NoAgents", "No agent started within the start-up deadline.", fatal=True))
-        elif cause := termination.hopeless(ledger.newly_complete, ledger.newly_failed):
-            session.halt(cause)
-        snapshot = session.snapshot
-        drained = loader.done and not ledger.on_board
+            hurried = halt.fatal or halt.reason in (termination.DEADLINE, termination.CONVERGED)
+            await session.recall_agents(GRACE_SECONDS if hurried else math.inf)
+        elif swarm.busy or (session.is_open and not ledger.unsettled):
+            continue
         if end := termination.ending(
-            snapshot.halt, unsettled=ledger.unsettled, drained=drained, in_progress=snapshot.in_progress
+            session.snapshot.halt,
+            unsettled=ledger.unsettled,
+            drained=loader.done and not ledger.on_board,
+            in_progress=session.snapshot.in_progress,
         ):
-            session.commit()
-            if end.reason == termination.BUDGET:
-                return Cause(end.reason, budget.describe(snapshot.shortfall, spec))
             return end
+
+
+def _cause(failure: StepFailed | Halted, session: Session) -> Cause:
+    if isinstance(failure, Halted):
+        return failure.cause
+    if failure.reason == termination.BUDGET:
+        return Cause(failure.reason, budget.describe(session.snapshot.shortfall, session.config.spec))
+    return Cause(failure.reason, str(failure))

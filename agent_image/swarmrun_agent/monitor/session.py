@@ -3,12 +3,15 @@
 import asyncio
 import time
 import uuid
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from swarmrun.blackboard import Blackboard
 from swarmrun.blackboard.client import EVENTS_PER_POLL
-from swarmrun.blackboard.messages import Amount, Cause, Checkpoint, Orders, Rules, Snapshot
+from swarmrun.blackboard.messages import Amount, Cause, Checkpoint, Event, Orders, Rules, Snapshot
 from swarmrun.inputs import read_tasks
 from swarmrun.launch import RunConfig
 from swarmrun.outputs.journal import Journal
@@ -20,24 +23,21 @@ from swarmrun_agent.monitor.identity import identify
 from swarmrun_agent.monitor.index import TaskIndex
 from swarmrun_agent.monitor.ledger import Ledger
 from swarmrun_agent.monitor.reporter import Reporter
+from swarmrun_agent.monitor.rules import rules_for
+from swarmrun_agent.monitor.termination import DEADLINE
 
 TICK_SECONDS = 0.05
+GRACE_AFTER_DEADLINE_MS = 5 * 60 * 1000
+T = TypeVar("T")
 
 
 class Interrupted(Exception):
     """The monitor was told to stop."""
 
 
-def rules_for(config: RunConfig) -> Rules:
-    spec = config.spec
-    return Rules(
-        max_agents=spec.agents.max,
-        max_abandons=spec.agents.max_abandons,
-        cap=budget.cap(spec),
-        max_in_flight={model.name: model.max_in_flight for model in spec.models if model.max_in_flight},
-        synthesis=budget.synthesis_share(config),
-        deadline=max(1, int(1000 * seconds(spec.termination.deadline))) if spec.termination.deadline else 0,
-    )
+class Halted(Exception):
+    def __init__(self, cause: Cause) -> None:
+        self.cause = cause
 
 
 class Session:
@@ -49,48 +49,92 @@ class Session:
         self.config, self.stopping = config, stopping
         self.journal = journal = Journal(Store(config.output))
         honour_decision(config, journal)
-        self.index = TaskIndex(config.scratch, read_tasks(config.spec, config.home, config.input_homes))
+        tasks = read_tasks(config.spec, config.home, config.input_homes)
+        self.index = TaskIndex(config.scratch, config.spec, tasks, journal.identity.tasks if journal.identity else 0)
         identity = identify(config, self.index, journal)
         keep_ending(config, journal, identity)
         self._checkpoint = journal.checkpoint or Checkpoint(uuid.uuid4().hex)
-        if journal.identity and journal.identity.fingerprint != identity.fingerprint:
+        if journal.identity and journal.identity.fingerprint != identity.fingerprint and not journal.has_results():
             # The earlier manifest's tasks must leave the board. Only its spend carries over.
             self._checkpoint = replace(self._checkpoint, run_id=uuid.uuid4().hex, clock=0, unread=0)
         journal.commit(self._checkpoint, identity=identity)
         self._epoch = journal.commits
         self.ledger = Ledger(self.index, journal, retry_failed=config.retry_failed)
         self.reporter = Reporter(config, board, identity, self.ledger)
-        self._orders = Orders()
+        # For the next poll.
+        self.orders = Orders()
+        self.polled = False
+        self._poll_done = asyncio.Event()
+        self._out_of_time_at: int | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.config.spec.open and not self.snapshot.closed
+
+    @property
+    def tasks_in_progress(self) -> int:
+        return self.ledger.in_progress(self.snapshot)
+
+    @property
+    def out_of_time(self) -> bool:
+        """Whether a fault, or the end of the grace after the deadline, leaves no time for steps."""
+        clock, halt = self.snapshot.clock, self.snapshot.halt
+        if self.rules.deadline and clock >= self.rules.deadline:
+            self._out_of_time_at = self._out_of_time_at or clock + GRACE_AFTER_DEADLINE_MS
+        return bool(halt and halt.fatal) or clock > (self._out_of_time_at or clock)
 
     async def open(self) -> None:
-        """Take charge of the board, and catch up with all that it has to tell."""
+        """Take charge of the board. The next tick catches up with all that it has to tell."""
         self.ledger.reopen(await self.board.open(self._epoch, self.rules, self._checkpoint))
-        self._orders = Orders()
-        await self._catch_up()
+        self.orders = Orders()
 
     def halt(self, cause: Cause) -> None:
-        self._orders.halt = cause
+        self.orders.halt = cause
 
     async def tick(self, *, hurry: bool = False) -> None:
         if self.stopping.is_set():
             raise Interrupted
-        if not hurry:
+        await asyncio.sleep(0)  # Coroutines that were just started ask for their steps.
+        await self.ledger.steps.post(self.board)
+        if not hurry and self.config.spec.open:  # A client may be waiting.
+            await self.board.wait_for_events(self._checkpoint.cursor, TICK_SECONDS)
+        elif not hurry:
             await asyncio.sleep(TICK_SECONDS)
         await self._catch_up()
         if allowance := budget.raised_allowance(self.rules.cap, self.snapshot):
             self.commit(allowance)
-            self._orders.allowance = allowance
+            self.orders.allowance = allowance
             await self._poll()
         await self.reporter.progress(self.snapshot)
+
+    async def tick_during(self, work: Coroutine[Any, Any, T]) -> T:
+        """Keep ticking while code awaits steps."""
+        task = asyncio.create_task(work)
+        try:
+            while not task.done():
+                if self.out_of_time:
+                    halt, late = self.snapshot.halt, "it was not done five minutes after the deadline."
+                    raise Halted(halt if halt and halt.fatal else Cause(DEADLINE, late))
+                await self.tick()
+            return task.result()
+        finally:
+            task.cancel()
+
+    async def next_poll(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._poll_done.wait(), 1)
+
+    def switch_topology(self, why: Event) -> None:
+        self.rules.topology, self.orders.switch = why.topology, why
 
     def commit(self, allowance: Amount | None = None) -> None:
         checkpoint = replace(self._checkpoint, allowance=allowance or self._checkpoint.allowance)
         self.ledger.commit(checkpoint)
-        self._checkpoint, self._orders.committed = checkpoint, checkpoint.cursor
+        self._checkpoint, self.orders.committed = checkpoint, checkpoint.cursor
 
     async def close(self) -> None:
         """Commit everything, with a checkpoint that allows no more than has been spent or reserved."""
-        self._orders.freeze = True
+        self.orders.freeze = True
         await self._catch_up()
         self.commit(self.snapshot.allowance)
         await self._poll()
@@ -108,8 +152,10 @@ class Session:
             pass
 
     async def _poll(self) -> int:
-        orders, self._orders = self._orders, Orders()
+        orders, self.orders = self.orders, Orders()
+        orders.exhausted, self.ledger.areas.exhausted = self.ledger.areas.exhausted, []
         self.snapshot, events = await self.board.poll(self._checkpoint.cursor, orders)
+        self.ledger.clock = self.snapshot.clock
         for _, event in events:
             self.ledger.absorb(event)
         self._checkpoint = replace(
@@ -122,4 +168,7 @@ class Session:
         )
         if self.ledger.commit_due:
             self.commit()
+        self.polled = True
+        self._poll_done.set()
+        self._poll_done = asyncio.Event()
         return len(events)

@@ -1,11 +1,40 @@
 """When a run ends, and in which phase."""
 
+from collections import deque
+from collections.abc import Mapping
+
 from swarmrun.blackboard.messages import Cause
 from swarmrun.spec import Phase
 from swarmrun.spec.status import TaskCounts
+from swarmrun_agent.failures import EXPIRED
 
 COMPLETE, BUDGET, DEADLINE = "Complete", "BudgetExhausted", "DeadlineReached"
+FEW_LEFT, QUALITY, CONVERGED = "UnclaimedBelowThreshold", "QualityReached", "Converged"
 _HOPELESS_FROM, _HOPELESS_SHARE = 100, 0.95
+
+
+class Pace:
+    """Whether results have all but stopped coming, on a clock that stands still while the run is held up."""
+
+    def __init__(self, per_minute: float, window: float) -> None:
+        self._fewest, self._window = per_minute * window / 60, window
+        self._samples: deque[tuple[float, int]] = deque()
+        self._last: float | None = None
+        self._clock = 0.0
+
+    def update(self, now: float, results: int, *, paused: bool) -> None:
+        if not paused and self._last is not None:
+            self._clock += now - self._last
+            self._samples.append((self._clock, results))
+        self._last = now
+        while len(self._samples) > 1 and self._clock - self._samples[1][0] >= self._window:
+            self._samples.popleft()
+
+    @property
+    def converged(self) -> bool:
+        if not self._samples or self._clock - self._samples[0][0] < self._window:
+            return False
+        return self._samples[-1][1] - self._samples[0][1] < self._fewest
 
 
 def hopeless(complete: int, failed: int) -> Cause | None:
@@ -29,13 +58,14 @@ def ending(halt: Cause | None, *, unsettled: int, drained: bool, in_progress: in
     return halt or (Cause(BUDGET) if drained else None)
 
 
-def verdict(end: Cause, tasks: TaskCounts, synthesis_fault: Cause | None) -> tuple[Phase, Cause]:
+def verdict(end: Cause, tasks: TaskCounts, failures: Mapping[str, int], synthesis_fault: Cause | None) -> tuple[Phase, Cause]:
     if end.fatal:
         return Phase.FAILED, end
     if synthesis_fault and synthesis_fault.fatal:
         return Phase.FAILED, synthesis_fault
     if end.reason == COMPLETE and tasks.failed:
-        end = Cause("TasksFailed", f"{tasks.failed:,} of {tasks.total:,} tasks failed.")
+        how = "Expired" if list(failures) == [EXPIRED] else "Failed"
+        end = Cause(f"Tasks{how}", f"{tasks.failed:,} of {tasks.total:,} tasks {how.lower()}.")
     if not tasks.complete:
         return Phase.FAILED, end
     if synthesis_fault:
@@ -43,4 +73,4 @@ def verdict(end: Cause, tasks: TaskCounts, synthesis_fault: Cause | None) -> tup
         return Phase.PARTIAL, Cause(reason, f"{end.message} No synthesis: {synthesis_fault.message}".strip())
     if end.reason == COMPLETE:
         return Phase.SUCCEEDED, Cause(COMPLETE, "Every task is complete.")
-    return Phase.PARTIAL, end
+    return Phase.SUCCEEDED if end.reason in (FEW_LEFT, QUALITY) else Phase.PARTIAL, end

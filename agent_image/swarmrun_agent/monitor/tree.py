@@ -1,33 +1,23 @@
-"""The synthesis tree: results are read in parts, and the notes on those parts in turn, up to one text.
+"""The synthesis tree: results are read in parts, and the notes on those parts in turn, up to one text."""
 
-A step's key is the hash of all that decides its answer, so a step that is in the journal is never paid
-for again, whether the monitor restarts or the run is resumed.
-"""
-
+import asyncio
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 from typing import Any
 
 import msgspec
 
-from swarmrun.blackboard.messages import SYNTHESIS_WORKER, Cause
-from swarmrun.outputs.records import decode_record, task_json
-from swarmrun.spec import Spec, Synthesis
+from swarmrun.blackboard.messages import SYNTHESIS_WORKER
+from swarmrun.outputs.records import decode_record
 from swarmrun.spec.prompts import as_text
 from swarmrun_agent.monitor import budget
-from swarmrun_agent.monitor.identity import digest, model_identity
-from swarmrun_agent.monitor.ledger import STEP_PREFIX
+from swarmrun_agent.monitor.identity import model_identity
 from swarmrun_agent.monitor.session import Session
-from swarmrun_agent.monitor.termination import BUDGET, DEADLINE
+from swarmrun_agent.monitor.steps import step_key
 from swarmrun_agent.synthesis import TOTALS_BYTES, Reading
 
-GRACE_AFTER_DEADLINE_MS = 5 * 60 * 1000
-_STEPS_ON_BOARD = 512
-
-
-class SynthesisFailed(Exception):
-    def __init__(self, cause: Cause) -> None:
-        self.cause = cause
+_STEPS_AT_ONCE = 512
 
 
 def parts(lines: Iterable[str], limit: int) -> Iterator[str]:
@@ -47,23 +37,24 @@ def parts(lines: Iterable[str], limit: int) -> Iterator[str]:
 
 
 class Tree:
-    def __init__(self, spec: Spec, synthesis: Synthesis, session: Session) -> None:
-        self._spec, self._synthesis, self._session, self._ledger = spec, synthesis, session, session.ledger
-        self._output_limit = budget.synthesis_output_limit(spec, synthesis)
-        self._author = [synthesis.instructions, model_identity(spec.tier(synthesis.model))]
-        deadline = session.rules.deadline
-        self._give_up_at = deadline and max(deadline, session.snapshot.clock) + GRACE_AFTER_DEADLINE_MS
+    """For the run itself, or for one of its child swarms."""
 
-    async def condense(self) -> bool:
+    def __init__(self, session: Session, swarm: str | None = None) -> None:
+        self._spec = spec = session.config.spec
+        self._steps, self._swarm, self._synthesis = session.ledger.steps, swarm, spec.syntheses[swarm]
+        self._output_limit = budget.synthesis_output_limit(spec, self._synthesis)
+        self._author = [self._synthesis.instructions, model_identity(spec.tier(self._synthesis.model))]
+
+    async def condense(self, records: Iterable[bytes]) -> bool:
         """Summarise each full part now. That frees most of the share held back for it, which is a worst
         case. Returns whether there was any."""
-        known = len(self._ledger.steps)
-        await self._run(_covering(part) for part, _ in pairwise(self._result_parts()))
-        return len(self._ledger.steps) > known
+        known = self._steps.done
+        await self._run(_covering(part) for part, _ in pairwise(self._parts(records)))
+        return self._steps.done > known
 
-    async def reduce(self, totals: str) -> str:
-        results = self._result_parts()
-        text = next(results)
+    async def reduce(self, records: Iterable[bytes], totals: str) -> str:
+        results = self._parts(records)
+        text = next(results, "")
         if second := next(results, None):
             pairs = pairwise(chain([text, second], results, [""]))
             notes = await self._run(_covering(part) if more else {"text": part} for part, more in pairs)
@@ -71,21 +62,16 @@ class Tree:
                 notes = await self._run({"text": part} for part in merged)
             text = merged[0]
         shown = totals.encode()[:TOTALS_BYTES].decode(errors="ignore").rpartition("\n")[0]
-        (answer,) = await self._run(
-            [{"text": text, "totals": shown, "schema": self._synthesis.output_schema}]
-        )
+        (answer,) = await self._run([{"text": text, "totals": shown, "schema": self._synthesis.output_schema}])
         if isinstance(answer, str):
             return answer
         return f"```json\n{msgspec.json.format(as_text(answer))}\n```"
 
-    def _result_parts(self) -> Iterator[str]:
-        reading = Reading(self._spec, self._synthesis)
-        lines = (
-            reading.line(
-                each.task_id, each.task_type, msgspec.json.decode(each.payload), bytes(each.result).decode()
-            )
-            for each in map(decode_record, self._session.journal.lines("complete"))
-        )
+    def _parts(self, records: Iterable[bytes]) -> Iterator[str]:
+        reading = Reading(self._spec)
+        # A child swarm's results reach the level above through their parents' records.
+        own = {worker.name for worker in self._spec.workers if worker.swarm == self._swarm}
+        lines = (reading.of_record(each) for each in map(decode_record, records) if each.task_type in own)
         return parts(lines, self._synthesis.max_input_bytes)
 
     def _merge(self, notes: list[str]) -> list[str]:
@@ -95,37 +81,23 @@ class Tree:
         return list(parts(notes, max(self._synthesis.max_input_bytes, 2 * longest)))
 
     async def _run(self, steps: Iterable[dict[str, Any]]) -> list[Any]:
-        """Have the agents do these steps. Returns their answers, in order."""
-        ledger, keys = self._ledger, []
-        for step in steps:
-            key = STEP_PREFIX + digest([self._author, step | {"covers": None}])[:32]
-            keys.append(key)
-            if key not in ledger.steps and key not in ledger.steps_on_board:
-                await self._wait_until_at_most(_STEPS_ON_BOARD)
-                task = task_json(
-                    f'"{key}"', SYNTHESIS_WORKER, -1, as_text(step | {"limit": self._output_limit})
-                )
-                ledger.steps_on_board.add(key)
-                await self._session.board.post(SYNTHESIS_WORKER, "critical", [key], [task])
-        await self._wait_until_at_most(0)
-        if not all(key in ledger.steps for key in keys):
-            raise SynthesisFailed(
-                Cause(BUDGET, budget.describe(self._session.snapshot.shortfall, self._spec))
-            )
-        return [msgspec.json.decode(ledger.steps[key]) for key in keys]
-
-    async def _wait_until_at_most(self, steps: int) -> None:
-        ledger, session = self._ledger, self._session
-        while True:
-            if session.snapshot.halt and session.snapshot.halt.fatal:
-                raise SynthesisFailed(session.snapshot.halt)
-            if error := ledger.step_error:
-                raise SynthesisFailed(Cause(error.reason, error.message))
-            if len(ledger.steps_on_board) <= steps:
-                return
-            if self._give_up_at and session.snapshot.clock > self._give_up_at:
-                raise SynthesisFailed(Cause(DEADLINE, "it was not done five minutes after the deadline."))
-            await session.tick()
+        """Have the agents do these steps. Returns their answers, in order, or raises StepFailed."""
+        answers: list[Any] = []
+        running: deque[asyncio.Task[dict[str, Any]]] = deque()
+        try:
+            for step in steps:
+                key = step_key([self._author, step | {"covers": None}])
+                step |= {"limit": self._output_limit, "swarm": self._swarm}
+                running.append(asyncio.create_task(self._steps.do(key, SYNTHESIS_WORKER, step)))
+                if len(running) >= _STEPS_AT_ONCE:
+                    answers.append((await running.popleft())["result"])
+            while running:
+                answers.append((await running.popleft())["result"])
+        finally:
+            for each in running:
+                each.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+        return answers
 
 
 def _covering(part: str) -> dict[str, Any]:

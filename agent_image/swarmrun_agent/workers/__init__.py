@@ -3,14 +3,17 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
-from swarmrun.blackboard.messages import SYNTHESIS_WORKER
+from swarmrun.blackboard.messages import QUEEN_WORKER, REFEREE_WORKER, SYNTHESIS_WORKER
 from swarmrun.launch import RunConfig
 from swarmrun.spec import Worker
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.calls.tier import Tier
 from swarmrun_agent.workers.handler import HandlerWorker
+from swarmrun_agent.workers.judge import Judge
 from swarmrun_agent.workers.prompt import PromptWorker
-from swarmrun_agent.workers.synthesis import SYNTHESIS_POLICY, SynthesisWorker
+from swarmrun_agent.workers.synthesis import SynthesisWorker
+
+_STEP_POLICY = Worker.model_validate({"name": "step", "prompt": "{{ text }}", "timeout": "10m"})
 
 
 class Skill(NamedTuple):
@@ -18,14 +21,16 @@ class Skill(NamedTuple):
     perform: Callable[[Claim], Awaitable[Any]]
 
 
-def build_skills(config: RunConfig, tiers: Mapping[str, Tier]) -> dict[str, Skill]:
+def build_skills(config: RunConfig, tiers: Mapping[str, Tier], pool: str) -> dict[str, Skill]:
+    """Those of the pool's worker, or of all, and the swarm's own, which any agent can take on."""
     spec, skills = config.spec, {}
-    for worker in spec.workers:
+    for worker in [spec.worker(pool)] if pool else spec.workers:
         if worker.handler:
             skills[worker.name] = Skill(worker, HandlerWorker(worker, worker.handler, config, tiers))
         else:
             skills[worker.name] = Skill(worker, PromptWorker(worker, tiers[spec.tier(worker.model).name]))
-    if spec.synthesis:
-        tier = tiers[spec.tier(spec.synthesis.model).name]
-        skills[SYNTHESIS_WORKER] = Skill(SYNTHESIS_POLICY, SynthesisWorker(spec.synthesis, tier))
+    if spec.syntheses:
+        skills[SYNTHESIS_WORKER] = Skill(_STEP_POLICY, SynthesisWorker(spec, tiers))
+    if spec.referee or spec.objective:
+        skills[REFEREE_WORKER] = skills[QUEEN_WORKER] = Skill(_STEP_POLICY, Judge(spec, tiers))
     return skills

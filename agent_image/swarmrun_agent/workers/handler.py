@@ -15,7 +15,9 @@ from swarmrun.launch import RunConfig
 from swarmrun.spec import Worker
 from swarmrun.spec.prompts import fence
 from swarmrun.spec.schemas import Schema
+from swarmrun.spec.workers import Priority
 from swarmrun_agent.agent.claim import Claim
+from swarmrun_agent.agent.traces import Traces
 from swarmrun_agent.calls.question import Question
 from swarmrun_agent.calls.tier import Tier
 from swarmrun_agent.failures import RunFailed, Stopped, TaskFailed
@@ -50,6 +52,31 @@ class Context:
         call = self._ask(fence(data), model, instructions, msgspec.json.encode(schema), max_output_tokens)
         return asyncio.run_coroutine_threadsafe(call, self._loop).result() if self._loop else call
 
+    def spawn(
+        self, payload: Any, *, worker: str | None = None, area: str | None = None, priority: Priority | None = None
+    ) -> None:
+        """Create a task if this attempt completes. The worker's `spawn` must name its worker."""
+        own = self._worker.spec
+        rule = next((each for each in own.spawn if worker in (None, each.worker or own.name)), None)
+        if not rule:
+            wanted = f"spawn: [{{worker: {worker or own.name}}}]"
+            raise RunFailed("InvalidManifest", f"for ctx.spawn, the worker {own.name!r} needs {wanted}")
+        self._traces.spawn(rule, payload, area and str(area), msgspec.convert(priority, Priority | None))
+
+    def mark(self, heat: float = 0, *, explored: bool = False) -> None:
+        """Add heat to the task's area, or mark it explored, if this attempt completes."""
+        if not self._worker.may_mark:
+            raise RunFailed("InvalidManifest", "for ctx.mark, the spec needs stigmergy: {}")
+        if not abs(heat) < 1e12:
+            raise ValueError(f"heat must be a number below 1e12, not {heat}")
+        self._traces.heat += float(heat)
+        self._traces.explored |= bool(explored)
+
+    @property
+    def _traces(self) -> Traces:
+        self._claim.traces = self._claim.traces or Traces(self._worker.spec, self._claim.task)
+        return self._claim.traces
+
     async def _ask(self, user_turn: str, *question: Any) -> Any:
         if self._claim.over:
             raise Stopped
@@ -58,7 +85,7 @@ class Context:
 
 class HandlerWorker:
     def __init__(self, worker: Worker, handler: str, config: RunConfig, tiers: Mapping[str, Tier]) -> None:
-        self._worker, self._tiers = worker, tiers
+        self.spec, self._tiers, self.may_mark = worker, tiers, bool(config.spec.markers)
         self._function = _load(handler, config.handler_path)
         self._schema = None if worker.output_schema is None else Schema(worker.output_schema)
         blocking = not inspect.iscoroutinefunction(self._function)
@@ -84,7 +111,7 @@ class HandlerWorker:
     def _question(
         self, model: str | None, instructions: str | None, schema: bytes, limit: int | None
     ) -> Question:
-        worker = self._worker
+        worker = self.spec
         name = model or worker.model or next(iter(self._tiers), "")
         if name not in self._tiers:
             raise RunFailed("InvalidManifest", f"ctx.ask needs the model {name!r} in spec.models")

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from swarmrun.spec import Worker
-from swarmrun.spec.prompts import Prompt, as_text
+from swarmrun.spec.prompts import Prompt, as_text, fence
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.calls.question import Question, exchange_turns
 from swarmrun_agent.calls.tier import Tier
@@ -35,4 +35,6 @@ class PromptWorker:
             user_turn = self._prompt.render(claim.task.payload)
         except ValueError as error:
             raise TaskFailed("InvalidInput", str(error)) from None
+        if claim.task.correction:
+            user_turn += f"\n\nA review found an earlier answer wrong: {fence(claim.task.correction)}"
         return self._question.ask(claim, user_turn)

@@ -7,7 +7,7 @@
 --- @include seats
 --- @include settle
 --- @include reserve
---- @include claim
+--- @include queen
 
 local seat = own_seat()
 if not seat then
@@ -35,11 +35,15 @@ if request.sequence > seat.sequence then
     verdicts = reserve(seat, request.asks),
     retryIn = promote_retries(),
     surplus = seat.surplus,
+    dismissed = seat.dismissed,
+    clock = state.clock,
   }
   seat.reply.halted = state.halt ~= nil
-  seat.reply.batches = claim(seat, request.room, request.roomByWorker)
+  seat.room, seat.roomByWorker = request.room, request.roomByWorker
+  seat.reply.batches = next_batches(seat)
   seat.sequence, seat.notice = request.sequence, request.notice
   save_seat(seat)
+  beat(seat.name)
   save()
 end
 

@@ -1,6 +1,6 @@
 -- Gives an agent a seat, if the board is open and the ceiling leaves one. An earlier agent of the same
 -- name is known to be dead.
--- Request: agent, session. Returns 1 or 0. Emits agent:offline and agent:spawned.
+-- Request: agent, session, pool. Returns 1 or 0. Emits agent:offline and agent:spawned.
 --- @include seats
 
 if not state or state.forgot then
@@ -14,9 +14,12 @@ elseif earlier then
 end
 local seated = redis.call("HLEN", prefix .. "agents") < state.rules.maxAgents
 if seated then
-  save_seat({ name = request.agent, session = request.session, sequence = 0, holds = {} })
+  local name, group = request.agent, tostring(state.joins % state.rules.groups + 1)
+  save_seat({ name = name, session = request.session, pool = request.pool, group = group, sequence = 0, holds = {}, inbox = {} })
+  beat(name)
+  state.joins = state.joins + 1
   state.working = state.working + 1
-  emit({ type = "agent:spawned", agent = request.agent })
+  emit({ type = "agent:spawned", agent = name })
 end
 if seated or earlier then
   save()

@@ -5,6 +5,7 @@
 -- Returns the keys of the tasks on the board.
 -- Refuses with "superseded".
 --- @include budget
+--- @include areas
 
 local checkpoint = request.checkpoint
 local same_run = state and state.runId == checkpoint.runId
@@ -19,7 +20,14 @@ local function wipe()
   for _, agent in ipairs(redis.call("HKEYS", prefix .. "agents")) do
     redis.call("UNLINK", prefix .. "held:" .. agent)
   end
-  for _, name in ipairs({ "tasks", "lanes", "delayed", "history", "abandons", "agents", "beats", "events" }) do
+  for _, packed in ipairs(redis.call("HVALS", prefix .. "markers")) do
+    local marker = cmsgpack.unpack(packed)
+    for lane, group in pairs(marker.groups) do
+      redis.call("UNLINK", prefix .. "area:" .. lane .. " " .. marker.area, index_keys(lane, group))
+    end
+  end
+  local names = "tasks lanes delayed history abandons agents beats wanting markers events"
+  for name in string.gmatch(names, "%a+") do
     redis.call("UNLINK", prefix .. name)
   end
 end
@@ -38,6 +46,12 @@ if not kept then
     claims = 0,
     inProgress = 0,
     working = 0,
+    joins = 0,
+    areas = {},
+    exploring = 0,
+    firstVisits = 0,
+    firstHeat = 0,
+    requested = {},
   }
   for _, account in ipairs(checkpoint.spent) do
     add_to(state.spent, account, account, 1)
@@ -54,7 +68,10 @@ if not kept then
     redis.call("XADD", prefix .. "events", "MAXLEN", 0, checkpoint.cursor, "event", "")
   end
 end
-state.epoch, state.rules = request.epoch, request.rules
+if kept then
+  free_areas(all_groups())
+end
+state.epoch, state.rules, state.topology = request.epoch, request.rules, request.rules.topology
 state.halt, state.shortfall, state.denials, state.wanted = nil, nil, 0, { tokens = 0, cost = 0 }
 emit({ type = "started" })
 wake_agents()

@@ -4,6 +4,10 @@
 --   allowance   what the output's checkpoint now allows to be spent
 --   freeze      lowers the allowance to what is spent or reserved
 --   halt        {reason, message, fatal}
+--   switch      a topology:changed event, whose topology comes into force
+--   close       no more tasks will be dispatched
+--   requested   by pool, the fewest agents that the client wants
+--   exhausted   areas that have no tasks left, whose markers go unless they are warm
 -- Returns a snapshot of the state, and up to count events after the cursor. Emits agent:offline.
 --- @include monitor
 --- @include seats
@@ -26,6 +30,21 @@ if request.allowance then
   wake_agents()
 end
 
+if request.switch then
+  free_areas(all_groups())
+  state.topology = request.switch.topology
+  emit(request.switch)
+  wake_agents()
+end
+state.closed = state.closed or request.close
+state.requested = request.requested or state.requested
+for _, area in ipairs(request.exhausted) do
+  local marker = load_marker(area)
+  if marker.heat == 0 and not next(marker.groups) then
+    redis.call("HDEL", prefix .. "markers", area)
+  end
+end
+
 local silent = redis.call("ZRANGE", prefix .. "beats", "-inf", state.clock - state.rules.lease, "BYSCORE")
 for _, name in ipairs(silent) do
   evict(load_seat(name), true)
@@ -39,6 +58,7 @@ if state.halt ~= halt_before then
 end
 -- A quiet board is written only often enough to keep its clock going.
 local changed = state.halt ~= halt_before or request.allowance or request.freeze or #silent > 0
+changed = changed or request.switch or request.close or request.requested
 if changed or now - state.savedAt > state.rules.heartbeat / 5 then
   save()
 end
@@ -59,6 +79,9 @@ local snapshot = {
   wanted = state.wanted,
   halt = state.halt,
   shortfall = state.shortfall,
+  queen = state.queen,
+  closed = state.closed,
+  requested = next(state.requested) and state.requested or nil,
 }
 local events = redis.call("XRANGE", prefix .. "events", "(" .. request.cursor, "+", "COUNT", request.count)
 return { cmsgpack.pack(snapshot), events }

@@ -17,11 +17,27 @@ local function promote_retries()
   return 0
 end
 
-local function take(seat, lane, count)
+local function use_room(seat, batch)
+  seat.room = math.max(0, seat.room - #batch.keys)
+  seat.roomByWorker[batch.worker] = (seat.roomByWorker[batch.worker] or 0) - #batch.keys
+end
+
+-- Takes from the lane's own list first, which is where retries wait, and then draws from its areas.
+local function take(seat, lane, count, group, queen)
   local list = prefix .. "lane:" .. lane
-  local keys = redis.call("LPOP", list, count)
-  if redis.call("EXISTS", list) == 0 then
+  local keys = redis.call("LPOP", list, count) or {}
+  while #keys < count and (state.areas[lane] or 0) > 0 do
+    local key = draw(lane, group)
+    if not key then
+      break
+    end
+    keys[#keys + 1] = key
+  end
+  if redis.call("EXISTS", list) == 0 and (state.areas[lane] or 0) == 0 then
     redis.call("ZREM", prefix .. "lanes", lane)
+  end
+  if #keys == 0 then
+    return
   end
   state.claims = state.claims + 1
   local token, fields = state.claims .. " " .. lane, {}
@@ -30,30 +46,30 @@ local function take(seat, lane, count)
   end
   redis.call("HSET", prefix .. "held:" .. seat.name, unpack(fields))
   state.inProgress = state.inProgress + #keys
-  emit({ type = "task:assigned", agent = seat.name, keys = keys })
-  return { token = token, keys = keys }
+  emit({ type = "task:assigned", agent = seat.name, keys = keys, by = queen, group = group ~= "" and group or nil })
+  local batch = { token = token, keys = keys, worker = select(2, split_lane(lane)) }
+  use_room(seat, batch)
+  return batch
 end
 
--- Claims up to `room` tasks, the lowest rank first, and no more of a worker's than room_by_worker allows.
-local function claim(seat, room, room_by_worker)
+-- Fills the seat's room, the lowest rank first, from the areas of this group.
+local function claim(seat, group, queen)
   local batches = {}
   local idle = redis.call("EXISTS", prefix .. "held:" .. seat.name) == 0
   seat.solo = seat.solo and not idle
-  if room == 0 or seat.solo or seat.surplus then
+  if seat.room == 0 or seat.solo or seat.surplus then
     return batches
   end
   for _, lane in ipairs(redis.call("ZRANGE", prefix .. "lanes", 0, -1)) do
     local rank, worker = split_lane(lane)
-    local count = math.min(room, room_by_worker[worker] or 0)
-    if count > 0 and may_work(worker) then
+    local count = math.min(seat.room, seat.roomByWorker[worker] or 0)
+    local allowed = may_work(worker) and (worker ~= state.rules.queenWorker or seat.name == state.queen)
+    if count > 0 and allowed then
       if rank ~= SOLO_RANK then
-        local batch = take(seat, lane, count)
-        batch.worker, batches[#batches + 1] = worker, batch
-        room, room_by_worker[worker] = room - #batch.keys, room_by_worker[worker] - #batch.keys
+        batches[#batches + 1] = take(seat, lane, count, group, queen)
       elseif idle then
-        local batch = take(seat, lane, 1)
-        batch.worker, seat.solo = worker, true
-        return { batch }
+        seat.solo = true
+        return { take(seat, lane, 1, group, queen) }
       end
     end
   end

@@ -1,3 +1,5 @@
+--- @include child_swarms
+
 local GRANTED, WAIT, DENIED = 1, 0, -1
 -- One call that is too large for what is left does not end the run. This many in a row do.
 local DENIALS_THAT_HALT = 32
@@ -24,11 +26,17 @@ local function reserve(seat, asks)
     in_flight[hold.tier] = (in_flight[hold.tier] or 0) + hold.calls
   end
 
+  local granted = {}
+
   local function verdict(ask)
     -- A task that is under way when the budget halts the run may still make calls that fit.
     local may_call = may_work(ask.worker) or state.halt.reason == "BudgetExhausted"
     if not may_call then
       return DENIED
+    end
+    local beyond = beyond_share(ask, granted)
+    if beyond then
+      return beyond == "never" and DENIED or WAIT
     end
     local result = in_flight[ask.tier] >= (rules.maxInFlight[ask.tier] or math.huge) and WAIT or GRANTED
     for unit, cap in pairs(rules.cap) do
@@ -52,7 +60,6 @@ local function reserve(seat, asks)
     return result
   end
 
-  local granted = {}
   for i, fields in ipairs(asks) do
     local worker, tier, tokens, cost, growth = unpack(fields)
     local ask = { worker = worker, tier = tier, calls = 1, tokens = tokens, cost = cost, growth = growth }

@@ -1,5 +1,6 @@
 --- @include lanes
 --- @include budget
+--- @include areas
 
 local function load_seat(name)
   local packed = redis.call("HGET", prefix .. "agents", name)
@@ -18,7 +19,6 @@ end
 
 local function save_seat(seat)
   redis.call("HSET", prefix .. "agents", seat.name, cmsgpack.pack(seat))
-  beat(seat.name)
 end
 
 local function abandon(seat, key, lane)
@@ -58,6 +58,11 @@ local function evict(seat, died)
   redis.call("DEL", prefix .. "held:" .. seat.name)
   redis.call("HDEL", prefix .. "agents", seat.name)
   redis.call("ZREM", prefix .. "beats", seat.name)
+  redis.call("SREM", prefix .. "wanting", seat.name)
+  free_areas({ seat.group })
+  if state.queen == seat.name then
+    state.queen = nil
+  end
   emit({ type = died and "agent:offline" or "agent:removed", agent = seat.name, keys = freed })
   wake_agents()
 end

@@ -1,4 +1,4 @@
--- Applies an agent's outcomes: {key, token, status, body, delay}. One whose token is not the task's
+-- Applies an agent's outcomes: {key, token, status, body, delay, mark}. One whose token is not the task's
 -- current one is dropped. The body is the outcome for the output or, for a requeued task, its history.
 local function settle(seat, settlements)
   if #settlements == 0 then
@@ -10,7 +10,7 @@ local function settle(seat, settlements)
   end
   local tokens, events, accepted = redis.call("HMGET", held, unpack(keys)), {}, {}
   for i, settlement in ipairs(settlements) do
-    local key, token, status, body, delay = unpack(settlement)
+    local key, token, status, body, delay, mark = unpack(settlement)
     if tokens[i] == token then
       accepted[#accepted + 1] = key
       local event = events[status] or { type = "task:" .. status, agent = seat.name, keys = {}, outcomes = {} }
@@ -21,6 +21,10 @@ local function settle(seat, settlements)
         redis.call("ZADD", prefix .. "delayed", now + delay, lane_of(token) .. " " .. key)
       else
         event.outcomes[#event.outcomes + 1] = body
+        if mark then
+          event.markers = event.markers or {}
+          event.markers[key] = leave_mark(mark)
+        end
       end
     end
   end

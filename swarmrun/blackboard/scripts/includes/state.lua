@@ -14,6 +14,8 @@
 --   events         stream: each change, with the settled outcomes, until the output has it
 --   wake           stream: idle agents block on it
 --   status         the monitor's latest status, as JSON
+--
+-- areas.lua and queen.lua list theirs.
 
 local prefix = string.sub(KEYS[1], 1, -#"state" - 1)
 local request = cmsgpack.unpack(ARGV[1])

@@ -1,0 +1,14 @@
+"""What the monitor and the agents must agree on about reviews."""
+
+from swarmrun.spec import Spec
+from swarmrun.spec.swarming import Referee
+
+
+def referee_of(spec: Spec) -> Referee:
+    """The settings of reviews. The queen's checks are reviews against the objective."""
+    queen = {"instructions": "", "model": spec.queen.model, "maxOutputTokens": spec.queen.max_output_tokens}
+    referee = spec.referee or Referee.model_validate(queen)
+    if not spec.objective:
+        return referee
+    drift = f"A good result serves this objective, and does not drift from it: {spec.objective}"
+    return referee.but(instructions=f"{referee.instructions}\n{drift}".strip())

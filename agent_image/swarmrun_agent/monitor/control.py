@@ -1,0 +1,155 @@
+"""Serves the Python client: one line of JSON in, {"op": ..., arguments}, and one out, {"value"} or {"error"}.
+
+It listens on a private socket or, in a pod, on the loopback address, which only a port-forward can reach.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from swarmrun.blackboard import UNAVAILABLE
+from swarmrun.blackboard.messages import Event
+from swarmrun.errors import SwarmError
+from swarmrun.inputs.row import MAX_ROW_CHARS
+from swarmrun.launch import CONTROL_PORT
+from swarmrun.outputs.records import Offspring
+from swarmrun.pools import ANY
+from swarmrun.spec import Phase
+from swarmrun.spec.base import suggest
+from swarmrun.spec.prompts import as_text
+from swarmrun.spec.status import timestamp
+from swarmrun_agent.monitor.session import Session
+from swarmrun_agent.offspring import spawn_key
+
+_LONGEST_WAIT, _EVENTS_AT_ONCE = 1.0, 1000
+
+
+class Unavailable(Exception):
+    """The client is to ask again."""
+
+
+class Operations:
+    """Each is safe to repeat."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._spec = session, session.config.spec
+
+    async def dispatch(self, task: dict[str, Any]) -> str:
+        session = self._session
+        child = msgspec.convert(task | {"worker": self._worker(task["worker"])}, Offspring)
+        if self._spec.worker(child.worker).swarm:
+            raise SwarmError(f"{child.worker!r} belongs to a child swarm, whose tasks only results can spawn")
+        key = spawn_key(child.worker, child.id)
+        if session.index.position_of_key(key) is None:
+            if not session.is_open:
+                raise SwarmError("the run is not open for dispatched work; that takes spec.open: true")
+            await session.board.announce(Event("task:dispatched", keys=[key], outcomes=[as_text(child)]))
+        give_up_at = time.monotonic() + _LONGEST_WAIT
+        while (position := session.index.position_of_key(key)) is None:
+            if time.monotonic() > give_up_at:
+                raise Unavailable
+            await session.next_poll()
+        return str(msgspec.json.decode(session.index.entry(position).json)["taskId"])
+
+    async def record(self, task_id: str) -> dict[str, Any] | None:
+        """The task's record, or None if it has none within a second."""
+        session, give_up_at = self._session, time.monotonic() + _LONGEST_WAIT
+        if (position := session.index.position_of_id(task_id)) is None:
+            raise SwarmError(f"the run has no task {task_id!r}")
+        session.ledger.keep_records()
+        while not (record := session.index.record(position)) and time.monotonic() < give_up_at:
+            await session.next_poll()
+        return record
+
+    async def events(self, skip: int) -> list[msgspec.Raw]:
+        lines = islice(self._session.ledger.lines("events", skip), _EVENTS_AT_ONCE)
+        return [msgspec.Raw(line.strip()) for line in lines]
+
+    async def commit(self) -> None:
+        self._session.commit()
+
+    async def close(self) -> None:
+        self._session.orders.close = True
+
+    async def agents(self) -> list[dict[str, Any]]:
+        session, records = self._session, []
+        for seat in await session.board.seats():
+            key, beat = await session.board.activity(seat.name)
+            silence = max(0, session.snapshot.clock - beat)
+            position = session.index.position_of_key(key) if key else None
+            entry = None if position is None else session.index.entry(position)
+            records.append(
+                {
+                    "id": seat.name,
+                    "type": seat.pool or None,
+                    "status": "offline" if silence > 2 * session.rules.heartbeat else "busy" if key else "idle",
+                    "currentTask": msgspec.json.decode(entry.json)["taskId"] if entry else key,
+                    "completedTasks": seat.completed,
+                    "failedTasks": seat.failed,
+                    "lastHeartbeat": timestamp(1000 * time.time() - silence),
+                }
+            )
+        return sorted(records, key=lambda record: str(record["id"]))
+
+    async def request_agents(self, worker: str | None, count: int) -> None:
+        """Keep at least so many agents of this kind."""
+        session, balanced = self._session, self._spec.strategy == "balanced"
+        pool = self._worker(worker) if worker or not balanced else ANY
+        wanted = session.snapshot.requested | {pool: count}
+        # A balanced run always has an agent that takes any task.
+        if sum(wanted.values()) + (balanced and not wanted.get(ANY)) > self._spec.agents.max:
+            raise SwarmError(f"the ceiling of {self._spec.agents.max} agents leaves no seat; raise agents.max")
+        session.orders.requested = wanted
+        await session.next_poll()
+        await session.next_poll()  # The first may have been under way.
+        if session.snapshot.requested.get(pool) != count:
+            raise Unavailable
+
+    async def dismiss(self, agent: str) -> None:
+        await self._session.board.dismiss(agent)
+
+    def _worker(self, name: str | None) -> str:
+        names = [worker.name for worker in self._spec.workers]
+        if name is not None and name not in names:
+            raise SwarmError(f"the run has no worker {name!r}: {suggest(name, names)}")
+        return name or names[0]
+
+
+@asynccontextmanager
+async def serving_clients(session: Session) -> AsyncIterator[None]:
+    operations, clients = Operations(session), set[asyncio.StreamWriter]()
+
+    async def answer(request: dict[str, Any]) -> dict[str, Any]:
+        if session.reporter.status.phase not in (Phase.RUNNING, Phase.SYNTHESIZING) or not session.polled:
+            return {"again": True}
+        try:
+            return {"value": await getattr(operations, request.pop("op"))(**request)}
+        except (SwarmError, msgspec.ValidationError) as error:
+            return {"error": str(error)}
+        except (Unavailable, OSError, *UNAVAILABLE):
+            return {"again": True}
+
+    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        clients.add(writer)
+        with suppress(ConnectionError, asyncio.CancelledError):
+            while line := await reader.readline():
+                writer.write(msgspec.json.encode(await answer(msgspec.json.decode(line))) + b"\n")
+                await writer.drain()
+        clients.discard(writer)
+        writer.close()
+
+    if path := session.config.control_socket:
+        server = await asyncio.start_unix_server(serve, path, limit=2 * MAX_ROW_CHARS)
+    else:
+        server = await asyncio.start_server(serve, "127.0.0.1", CONTROL_PORT, limit=2 * MAX_ROW_CHARS)
+    try:
+        yield
+    finally:
+        server.close()
+        for writer in clients:
+            writer.close()

@@ -1,0 +1,41 @@
+"""From the spec to the rules that the blackboard enforces."""
+
+from swarmrun.blackboard.messages import Rules, StigmergyRules, SwarmCap
+from swarmrun.launch import RunConfig
+from swarmrun.spec import Spec
+from swarmrun.spec.base import seconds
+from swarmrun_agent.monitor import budget
+
+
+def rules_for(config: RunConfig) -> Rules:
+    spec = config.spec
+    rules = Rules(
+        max_agents=spec.agents.max,
+        max_abandons=spec.agents.max_abandons,
+        cap=budget.cap(spec),
+        max_in_flight={model.name: model.max_in_flight for model in spec.models if model.max_in_flight},
+        synthesis=budget.synthesis_share(config),
+        deadline=_milliseconds(spec.termination.deadline) if spec.termination.deadline else 0,
+        swarm_caps=_swarm_caps(spec),
+        topology="mesh" if spec.topology == "adaptive" else spec.topology,
+        crowned=spec.topology != "mesh" or bool(spec.objective),
+        groups=spec.queen.groups,
+    )
+    if markers := spec.markers:
+        rules.stigmergy = StigmergyRules(_milliseconds(markers.half_life), markers.exploration, markers.barren_after)
+    return rules
+
+
+def _swarm_caps(spec: Spec) -> list[SwarmCap]:
+    caps = []
+    for swarm in spec.swarms:
+        if swarm.budget_share:
+            members = {each.name for each in spec.swarms if swarm.name in (each.name, each.parent)}
+            workers = {worker.name: True for worker in spec.workers if worker.swarm in members}
+            cap = {unit: int(amount * swarm.budget_share) for unit, amount in budget.cap(spec).items()}
+            caps.append(SwarmCap(workers, cap))
+    return caps
+
+
+def _milliseconds(duration: str) -> int:
+    return max(1, int(1000 * seconds(duration)))

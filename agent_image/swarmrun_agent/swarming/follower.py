@@ -1,0 +1,45 @@
+"""What the parts of a swarm have in common."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any
+
+from swarmrun.spec.status import SwarmStatus
+from swarmrun_agent.monitor.session import Session
+
+Record = dict[str, Any]
+
+
+class Follower:
+    def __init__(self, session: Session) -> None:
+        self.session, self.spec = session, session.config.spec
+        self.index, self.ledger = session.index, session.ledger
+        self._errands: set[asyncio.Task[None]] = set()
+
+    def observe(self, record: Record, earlier: Record | None) -> None:
+        """See a task's record, and the one that it supersedes."""
+
+    def advance(self) -> None:
+        """Act on what has been seen. Called on each tick."""
+
+    def report(self, status: SwarmStatus) -> None:
+        """Add to the status."""
+
+    @property
+    def errands(self) -> int:
+        """How many of its coroutines are under way. A fault in one is raised here."""
+        for errand in [each for each in self._errands if each.done()]:
+            self._errands.remove(errand)
+            errand.result()
+        return len(self._errands)
+
+    @property
+    def busy(self) -> bool:
+        return self.errands > 0
+
+    def start(self, errand: Coroutine[Any, Any, None]) -> None:
+        self._errands.add(asyncio.create_task(errand))
+
+    def cancel(self) -> None:
+        while self._errands:
+            self._errands.pop().cancel()

@@ -1,0 +1,53 @@
+"""The optional termination rules: a threshold of unclaimed tasks, a quality target, and convergence."""
+
+from contextlib import suppress
+
+from swarmrun.blackboard.messages import Cause
+from swarmrun.spec.base import seconds
+from swarmrun.spec.expressions import Expression
+from swarmrun.spec.status import SwarmStatus
+from swarmrun_agent.monitor.session import Session
+from swarmrun_agent.monitor.termination import CONVERGED, FEW_LEFT, QUALITY, Pace
+from swarmrun_agent.swarming.follower import Follower, Record
+from swarmrun_agent.swarming.reviews import Reviews
+
+
+class Goals(Follower):
+    def __init__(self, session: Session, reviews: Reviews | None) -> None:
+        super().__init__(session)
+        self._rules, self._reviews = self.spec.termination, reviews
+        quality, convergence = self._rules.quality, self._rules.convergence
+        self._score = Expression(quality.score) if quality and quality.score else None
+        self._scored, self._total_score = 0, 0.0
+        self._pace = convergence and Pace(convergence.min_results_per_minute, seconds(convergence.window))
+
+    def observe(self, record: Record, earlier: Record | None) -> None:
+        for each, sign in ((record, 1), (earlier, -1)):
+            if self._score and each and each["status"] == "complete":
+                with suppress(ValueError):  # A result without a score is no sample.
+                    if (score := self._score.number(each)) is not None:
+                        self._scored, self._total_score = self._scored + sign, self._total_score + sign * score
+
+    def advance(self) -> None:
+        if self._pace:
+            held_up = self.session.reporter.held_up or not self.ledger.unsettled
+            self._pace.update(self.session.snapshot.clock / 1000, self.ledger.complete, paused=held_up)
+
+    def report(self, status: SwarmStatus) -> None:
+        if self._scored:
+            status.quality = round(self._total_score / self._scored, 4)
+
+    def reached(self) -> Cause | None:
+        rules, ledger = self._rules, self.ledger
+        scored, total = self._scored, self._total_score
+        if self._reviews and not self._score:
+            scored, total = self._reviews.scored, self._reviews.total_score
+        if rules.quality and scored >= rules.quality.min_samples and total / scored >= rules.quality.target:
+            return Cause(QUALITY, f"The mean score of {scored:,} results reached {total / scored:.3g}.")
+        unclaimed = ledger.unsettled - self.session.tasks_in_progress
+        if rules.unclaimed_below and ledger.complete and unclaimed < rules.unclaimed_below:
+            return Cause(FEW_LEFT, f"Fewer than {rules.unclaimed_below:,} tasks were unclaimed.")
+        if self._pace and self._pace.converged and rules.convergence:
+            rate, window = rules.convergence.min_results_per_minute, rules.convergence.window
+            return Cause(CONVERGED, f"There were fewer than {rate:g} results a minute for {window}.")
+        return None

@@ -1,0 +1,67 @@
+"""Turns the spawns in results into tasks: each once, and within the bounds."""
+
+from collections import deque
+
+import msgspec
+
+from swarmrun.outputs.records import Offspring
+from swarmrun.spec.status import SwarmStatus
+from swarmrun_agent.monitor.ledger import OPEN
+from swarmrun_agent.monitor.session import Session
+from swarmrun_agent.offspring import identify, spawn_key
+from swarmrun_agent.swarming.follower import Follower, Record
+
+
+class Nursery(Follower):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._dropped = 0
+        self._spawners = [worker.name for worker in self.spec.workers if worker.spawn]
+        self._witness: int | None = None
+        targets = {
+            (rule.worker or worker.name, rule.id_field) for worker in self.spec.workers for rule in worker.spawn
+        }
+        for worker, id_field in targets:
+            rows = self.index.column("payload", "worker = ? AND parent IS NULL", worker)
+            ids = ((identify(msgspec.json.decode(payload), id_field), position) for position, payload in rows)
+            self.index.alias((spawn_key(worker, known), position) for known, position in ids)
+
+    def observe(self, record: Record, earlier: Record | None) -> None:
+        parents = deque([record] if record.get("spawned") else [])
+        while parents:
+            parents.extend(self._expand(parents.popleft()))
+
+    def report(self, status: SwarmStatus) -> None:
+        status.dropped = self._dropped
+
+    @property
+    def more_to_come(self) -> bool:
+        """Whether a task that may spawn is still to be done."""
+        if self._witness is None or self.ledger.state(self._witness) != OPEN:
+            marks = ", ".join("?" * len(self._spawners))
+            where = f"worker IN ({marks}) AND depth < ? ORDER BY position DESC"
+            able = self.index.column("1", where, *self._spawners, self.spec.spawning.max_depth)
+            self._witness = next((each for each, _ in able if self.ledger.state(each) == OPEN), None)
+        return self._witness is not None
+
+    def _expand(self, record: Record) -> list[Record]:
+        """Returns the records of tasks that turn out to be nearer to an input than was known. The order of
+        work must not decide how far a crawl goes, so their spawns are looked at again."""
+        position, nearer = record["position"], []
+        if (depth := self.index.depth(position) + 1) > self.spec.spawning.max_depth:
+            return []
+        own_swarm = self.spec.worker(record["taskType"]).swarm
+        ((_, own_family),) = self.index.column("family", "position = ?", position)
+        for child in msgspec.convert(record.get("spawned", []), list[Offspring]):
+            swarm = self.spec.worker(child.worker).swarm
+            family = own_family if swarm == own_swarm else f"{position}/{swarm}"
+            key = spawn_key(child.worker, child.id, family)
+            if (known := self.index.position_of_key(key)) is not None:
+                if depth < self.index.depth(known):
+                    self.index.set_depth(known, depth)
+                    nearer.append(self.index.record(known))
+            elif self.index.total - self.index.inputs >= self.spec.spawning.max_tasks:
+                self._dropped += 1
+            else:
+                self.ledger.admit(key, child, parent=record["taskId"], depth=depth, family=family)
+        return [each for each in nearer if each]

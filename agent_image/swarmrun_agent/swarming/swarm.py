@@ -1,0 +1,77 @@
+"""The followers that a run needs, and no others."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from swarmrun.blackboard.messages import Cause
+from swarmrun.spec.status import SwarmStatus
+from swarmrun_agent.monitor.session import Session
+from swarmrun_agent.swarming.families import Families
+from swarmrun_agent.swarming.follower import Follower, Record
+from swarmrun_agent.swarming.goals import Goals
+from swarmrun_agent.swarming.nursery import Nursery
+from swarmrun_agent.swarming.queen import Queen
+from swarmrun_agent.swarming.reviews import Reviews
+
+
+class Swarm:
+    def __init__(self, session: Session) -> None:
+        spec, rules = session.config.spec, session.config.spec.termination
+        self._session = session
+        self._nursery = Nursery(session) if any(worker.spawn for worker in spec.workers) else None
+        self._families = Families(session) if spec.swarms else None
+        reviews = Reviews(session) if spec.reviewed else None
+        self._queen = Queen(session, reviews) if session.rules.crowned else None
+        has_goals = rules.unclaimed_below or rules.quality or rules.convergence
+        self._goals = Goals(session, reviews) if has_goals else None
+        # In this order, a record's spawns exist by the time the others see it.
+        parts = (self._nursery, self._families, reviews, self._queen, self._goals)
+        self._followers: list[Follower] = [each for each in parts if each]
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        session, ledger = self._session, self._session.ledger
+        if self._followers or session.config.spec.open:
+            ledger.keep_records()
+            for record in session.index.records():
+                self._observe(record, None)
+            ledger.listener, session.reporter.swarm = self._observe, self._status
+        try:
+            yield
+        finally:
+            ledger.listener = None
+            for follower in self._followers:
+                follower.cancel()
+
+    def advance(self) -> Cause | None:
+        """Returns the goal that has been reached, if any."""
+        for follower in self._followers:
+            follower.advance()
+        goal = self._goals.reached() if self._goals else None
+        return goal if goal and not self._more_to_come else None
+
+    @property
+    def busy(self) -> bool:
+        return any(follower.busy for follower in self._followers)
+
+    async def conclude_families(self) -> None:
+        if families := self._families:
+            families.give_up_waiting()
+            while families.busy and not self._session.out_of_time:
+                families.advance()
+                await self._session.tick()
+
+    @property
+    def _more_to_come(self) -> bool:
+        planning = self._queen and self._queen.busy
+        return bool(planning or self._session.is_open or (self._nursery and self._nursery.more_to_come))
+
+    def _observe(self, record: Record, earlier: Record | None) -> None:
+        for follower in self._followers:
+            follower.observe(record, earlier)
+
+    def _status(self) -> SwarmStatus:
+        status = SwarmStatus(spawned=self._session.index.total - self._session.index.inputs)
+        for follower in self._followers:
+            follower.report(status)
+        return status

@@ -1,0 +1,56 @@
+"""Checks that the parts of a spec name one another rightly."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from swarmrun.spec.base import repeated, suggest
+
+if TYPE_CHECKING:
+    from swarmrun.spec.run import Spec
+
+
+def check_references(spec: "Spec") -> None:
+    names = {field: [each.name for each in getattr(spec, field)] for field in ("models", "workers", "swarms")}
+    for field, given in names.items():
+        if twice := repeated(given):
+            raise ValueError(f"{field} has two entries named {twice[0]!r}; rename one")
+    for path, name, field in _references(spec):
+        if name is not None and name not in names[field]:
+            raise ValueError(f"{path} names {name!r}, which does not exist: {suggest(name, names[field])}")
+    _check_child_swarms(spec)
+
+
+def _references(spec: "Spec") -> Iterator[tuple[str, str | None, str]]:
+    for n, source in enumerate(spec.inputs):
+        yield f"inputs[{n}].worker", source.worker, "workers"
+    for n, worker in enumerate(spec.workers):
+        yield f"workers[{n}].model", worker.model, "models"
+        yield f"workers[{n}].swarm", worker.swarm, "swarms"
+        for m, spawn in enumerate(worker.spawn):
+            yield f"workers[{n}].spawn[{m}].worker", spawn.worker, "workers"
+    for n, swarm in enumerate(spec.swarms):
+        yield f"swarms[{n}].parent", swarm.parent, "swarms"
+        yield f"swarms[{n}].synthesis.model", swarm.synthesis.model if swarm.synthesis else None, "models"
+    yield "synthesis.model", spec.synthesis.model if spec.synthesis else None, "models"
+    yield "queen.model", spec.queen.model, "models"
+    if spec.referee:
+        yield "referee.model", spec.referee.model, "models"
+        yield "referee.correctionModel", spec.referee.correction_model, "models"
+
+
+def _check_child_swarms(spec: "Spec") -> None:
+    parents = {swarm.name: swarm.parent for swarm in spec.swarms}
+    for name, parent in parents.items():
+        if parent and parents[parent]:
+            raise ValueError(f"swarm {name!r} is nested more than 2 deep; give {parent!r} no parent")
+    for n, source in enumerate(spec.inputs):
+        if (worker := spec.worker(source.worker)).swarm:
+            raise ValueError(f"inputs[{n}] goes to {worker.name!r}, of a child swarm; name another worker")
+    for worker in spec.workers:
+        for spawn in worker.spawn:
+            target = spec.worker(spawn.worker or worker.name)
+            if target.swarm != worker.swarm and (not target.swarm or parents[target.swarm] != worker.swarm):
+                raise ValueError(
+                    f"worker {worker.name!r} spawns for {target.name!r}, which is neither in its own swarm "
+                    "nor in a child of it"
+                )
