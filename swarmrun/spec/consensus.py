@@ -1,0 +1,87 @@
+"""How several replicas come to one answer."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from swarmrun.spec.base import Duration, Name, SpecModel, cel
+
+Protocol = Literal["majority", "byzantine", "raft", "gossip", "crdt"]
+Paths = Annotated[
+    list[Annotated[str, Field(min_length=1, max_length=256)]], Field(min_length=1, max_length=64)
+]
+MAX_REPLICAS = 31
+
+_FOUR_REPLICAS = "byzantine needs at least 4 replicas, since fewer tolerate no faulty one"
+_ONLY_WITH = {
+    "threshold": ("majority", "gossip"),
+    "adjudicator": ("majority",),
+    "fields": ("majority", "byzantine", "gossip"),
+    "counters": ("crdt",),
+}
+
+
+def _misplaced(field: str) -> str:
+    return f"{field} applies only to the protocol {' or '.join(_ONLY_WITH[field])}"
+
+
+def byzantine_quorum(replicas: int) -> int:
+    return math.ceil(2 * replicas / 3)
+
+
+class Consensus(SpecModel):
+    """Has each task answered by several replicas. See the page on consensus."""
+
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            ("self.protocol != 'byzantine' || self.replicas >= 4", _FOUR_REPLICAS),
+            *(
+                (f"!has(self.{field}) || self.protocol in {list(protocols)}", _misplaced(field))
+                for field, protocols in _ONLY_WITH.items()
+            ),
+        )
+    )
+
+    protocol: Protocol = "majority"
+    """How the replicas decide."""
+    replicas: Annotated[int, Field(ge=1, le=MAX_REPLICAS)] = 5
+    """How many may answer."""
+    models: Annotated[list[Name], Field(min_length=1, max_length=MAX_REPLICAS)] | None = None
+    """The replicas' model tiers, dealt out in turn. By default each has the task's."""
+    fields: Paths | None = None
+    """The result's fields that must agree, with dots for nested ones. By default the whole result."""
+    threshold: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The least share of the replicas that must agree. By default more than half."""
+    adjudicate: bool = True
+    """Whether an adjudicator decides when majority finds none. If not, the task fails."""
+    adjudicator: Name | None = None
+    """The adjudicator's model tier. By default the task's."""
+    counters: Paths | None = None
+    """For crdt, the numeric fields that add up. Any other number is a register."""
+    require_signatures: bool = True
+    """Whether byzantine replicas sign what they say, with Ed25519."""
+    timeout: Duration = "30s"
+    """How long a phase waits for a silent replica. A model call has the worker's timeout instead."""
+    retries: Annotated[int, Field(ge=0, le=100)] = 3
+    """How many more timeouts may pass, once the answers are in, before the task fails."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.protocol == "byzantine" and self.replicas < 4:
+            raise ValueError(_FOUR_REPLICAS)
+        for field, protocols in _ONLY_WITH.items():
+            if getattr(self, field) is not None and self.protocol not in protocols:
+                raise ValueError(_misplaced(field))
+        if len(self.models or ()) > self.replicas:
+            raise ValueError("models names more tiers than there are replicas")
+        return self
+
+    @property
+    def quorum(self) -> int:
+        if self.protocol == "byzantine":
+            return byzantine_quorum(self.replicas)
+        if self.threshold is None:
+            return self.replicas // 2 + 1
+        # Rounded first, since 0.28 * 25 is a little over 7.
+        return max(1, math.ceil(round(self.threshold * self.replicas, 9)))
