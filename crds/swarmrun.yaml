@@ -566,6 +566,39 @@ spec:
                 required:
                 - instructions
                 type: object
+              reuse:
+                description: An earlier output. A task that it has answered, with the same worker and model, is not run again.
+                properties:
+                  uri:
+                    description: The output's folder, or its address in an object store. A folder is relative to the manifest when local, and to volumeClaimRef on a cluster.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                  volumeClaimRef:
+                    properties:
+                      name:
+                        description: The name of an object in the run's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: On a cluster, the PersistentVolumeClaim that holds the folder. Ignored when local.
+                  credentialsSecretRef:
+                    properties:
+                      name:
+                        description: The name of an object in the run's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: On a cluster, the Secret with the object store's credentials, as for an input. Ignored when local.
+                required:
+                - uri
+                type: object
               approval:
                 description: A review before the output is published.
                 properties:
@@ -915,6 +948,9 @@ spec:
                   failed:
                     default: 0
                     type: integer
+                  reused:
+                    type: integer
+                    description: Of the complete tasks, those taken from an earlier output. Counted when the run ends.
                 type: object
                 default: {}
               agents:

@@ -37,6 +37,8 @@ class RunConfig(CamelModel):
     """What relative paths are relative to, and the first place to look for handlers."""
     input_homes: dict[int, Path] = Field(default_factory=dict)
     """Other homes for some inputs, by their place in spec.inputs."""
+    reuse_home: Path | None = None
+    """Another home for spec.reuse."""
     handler_homes: list[Path] = Field(default_factory=list)
     """More places to look for handlers."""
     key_variables: dict[str, str] = Field(default_factory=dict)

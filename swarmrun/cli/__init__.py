@@ -11,7 +11,7 @@ import typer
 
 from swarmrun.cli.text import printable
 from swarmrun.errors import SwarmError
-from swarmrun.outputs.layout import Selection, TrailPart
+from swarmrun.outputs.layout import ResultFormat, Selection, TrailPart
 
 app = typer.Typer(
     help="Run a swarm of LLM agents over many documents, here or on Kubernetes.",
@@ -27,6 +27,8 @@ Context = Annotated[str | None, typer.Option(help="The kubeconfig context of a c
 Reviewed = Annotated[
     str | None, typer.Option(help="The digest that you reviewed. By default the present one.")
 ]
+Earlier = Annotated[str | None, typer.Option("--reuse", help="An earlier output, in place of spec.reuse.")]
+ToFile = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file, and do not print.")]
 Comment = Annotated[str | None, typer.Option("--comment", "-m", help="Your reasons, for the audit trail.")]
 
 
@@ -34,11 +36,11 @@ Comment = Annotated[str | None, typer.Option("--comment", "-m", help="Your reaso
 def _plain_errors() -> Iterator[None]:
     try:
         yield
-    except SwarmError as error:
-        typer.echo(printable(f"error: {error}"), err=True)
-        raise typer.Exit(2) from None
     except BrokenPipeError:  # As in `swarmrun results out | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (SwarmError, OSError) as error:
+        typer.echo(printable(f"error: {error}"), err=True)
+        raise typer.Exit(2) from None
 
 
 @app.command()
@@ -47,6 +49,7 @@ def run(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The output folder. By default out/NAME.")
     ] = None,
+    reuse: Earlier = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try failed tasks again.")] = False,
 ) -> None:
     """Run a manifest on this machine. Run again on the same output, it resumes.
@@ -57,7 +60,23 @@ def run(
     from swarmrun.cli.run import run_manifest
 
     with _plain_errors():
-        raise typer.Exit(run_manifest(file, output, retry_failed=retry_failed))
+        raise typer.Exit(run_manifest(file, output, reuse, retry_failed=retry_failed))
+
+
+@app.command()
+def init(
+    data: Annotated[str, typer.Argument(metavar="DATAFILE", help="A file, folder, glob or address.")],
+    output: ToFile = None,
+) -> None:
+    """Draft a manifest for some data."""
+    from swarmrun.cli.draft import draft_manifest, save_draft
+
+    with _plain_errors():
+        if output:
+            save_draft(data, output)
+            typer.echo(printable(f"Wrote {output}. Edit its instructions, then try `swarmrun estimate`."))
+        else:
+            typer.echo(draft_manifest(data, Path()), nl=False)
 
 
 @app.command()
@@ -90,20 +109,22 @@ def status(
 @app.command()
 def results(
     target: Target,
-    selection: Annotated[Selection, typer.Option("--status", help="Which records.")] = "complete",
+    selection: Annotated[
+        Selection | None, typer.Option("--status", help="By default complete, and in a table all.")
+    ] = None,
+    form: Annotated[
+        ResultFormat, typer.Option("--format", help="csv and parquet are tables in input order.")
+    ] = "jsonl",
+    output: ToFile = None,
     namespace: Namespace = None,
     context: Context = None,
 ) -> None:
-    """Print a run's records as JSON Lines."""
+    """Print a run's records as JSON Lines, or as a table with the input's columns."""
+    from swarmrun.cli.results import print_results
     from swarmrun.cli.targets import find_run
-    from swarmrun.outputs.reader import OutputReader
 
     with _plain_errors():
-        found, sink = find_run(target, namespace, context), sys.stdout.buffer
-        if not isinstance(found, OutputReader):
-            raise typer.Exit(found.run_command("results", ["--status", selection], sink))
-        sink.writelines(found.records(selection))
-        sink.flush()
+        raise typer.Exit(print_results(find_run(target, namespace, context), selection, form, output))
 
 
 @app.command()

@@ -1,17 +1,14 @@
 """swarmrun approve, reject and audit"""
 
-import shutil
-import sys
-from pathlib import Path
 
 import typer
 from pydantic import ValidationError
 
+from swarmrun.blackboard import Superseded
 from swarmrun.cli.summary import summary
 from swarmrun.cli.targets import Run
-from swarmrun.cli.text import printable
+from swarmrun.cli.text import printable, standard_output
 from swarmrun.errors import OutputError
-from swarmrun.local.workspace import workspace
 from swarmrun.outputs import seals
 from swarmrun.outputs.audit import verify
 from swarmrun.outputs.layout import TrailPart
@@ -40,19 +37,16 @@ def decide(run: Run, verdict: Verdict, digest: str | None, comment: str | None) 
 
 
 def _decide_here(run: OutputReader, decision: Decision) -> Status:
-    with workspace(Path(run.store.root)) as work:
-        try:
-            seals.decide(run.journal, decision)
-            return seals.conclude(run.journal)
-        except OSError as error:
-            raise OutputError(f"cannot write to {run.store.root}: {error.strerror}") from None
-        finally:
-            if run.journal.digest:
-                shutil.rmtree(work)
+    # No lock is needed: of two commits that follow the same seal, only one can be made.
+    try:
+        seals.decide(run.journal, decision)
+    except Superseded:
+        raise OutputError("someone else has just decided, or resumed the run; see its status") from None
+    return seals.conclude(run.journal)
 
 
 def audit(run: Run, digest: str | None, part: TrailPart | None) -> int:
-    sink = sys.stdout.buffer
+    sink = standard_output()
     if not isinstance(run, OutputReader):
         if part:
             return run.run_command("audit", ["--show", part], sink)
@@ -61,8 +55,7 @@ def audit(run: Run, digest: str | None, part: TrailPart | None) -> int:
         digest = digest or (status.audit and status.audit.digest) or None
         return run.run_command("audit", ["--digest", digest] if digest else [], sink)
     if part:
-        parts = trail(run, part)
-        sink.writelines((printable(each.decode()).encode() for each in parts) if sink.isatty() else parts)
+        sink.writelines(trail(run, part))
         sink.flush()
         return 0
     found = verify(run.store, digest)

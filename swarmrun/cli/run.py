@@ -11,8 +11,9 @@ from swarmrun.cli.text import printable
 from swarmrun.errors import ManifestError, SwarmError
 from swarmrun.local.launcher import local_config, run_locally
 from swarmrun.outputs.reader import OutputReader
-from swarmrun.spec import Phase
+from swarmrun.spec import Phase, SwarmRun
 from swarmrun.spec.manifest import load_manifest
+from swarmrun.spec.reuse import Reuse
 
 EXIT_CODES = {
     Phase.SUCCEEDED: 0,
@@ -24,8 +25,16 @@ EXIT_CODES = {
 }
 
 
-def run_manifest(file: Path, output: Path | None, *, retry_failed: bool) -> int:
-    manifest = load_manifest(file)
+def with_reuse(manifest: SwarmRun, earlier: str | None) -> SwarmRun:
+    """`earlier` was typed on the command line, so it is not relative to the manifest."""
+    if not earlier:
+        return manifest
+    uri = earlier if "://" in earlier else str(Path(earlier).absolute())
+    return manifest.but(spec=manifest.spec.but(reuse=Reuse(uri=uri)))
+
+
+def run_manifest(file: Path, output: Path | None, reuse: str | None, *, retry_failed: bool) -> int:
+    manifest = with_reuse(load_manifest(file), reuse)
     output = output or Path("out", manifest.metadata.name)
     with Progress() as progress:
         status = run_locally(

@@ -1,10 +1,10 @@
 """A status in words."""
 
 from swarmrun.spec import Status
-from swarmrun.spec.status import UsageStatus
+from swarmrun.spec.status import Spend
 
 
-def spend(usage: UsageStatus) -> str:
+def spend(usage: Spend) -> str:
     dollars = f", ${usage.usd:,.{2 if usage.usd >= 1 else 4}f}" if usage.usd else ""
     return f"{usage.tokens:,} tokens{dollars}"
 
@@ -12,6 +12,7 @@ def spend(usage: UsageStatus) -> str:
 def summary(status: Status) -> str:
     tasks, usage = status.tasks, status.usage
     counts = {
+        "of them reused": tasks.reused,
         "failed": tasks.failed,
         "in progress": tasks.in_progress,
         "unfinished" if status.phase.at_rest else "waiting": tasks.unclaimed,
@@ -24,6 +25,9 @@ def summary(status: Status) -> str:
     if usage.tokens:
         estimated = f" ({usage.estimated_tokens:,} tokens are estimated)" if usage.estimated_tokens else ""
         lines.append(f"Spend:  {spend(usage)} in {usage.calls:,} calls{estimated}")
+    for each in usage.breakdown if len(usage.breakdown) > 1 else ():
+        cached = f", with {each.cached_tokens:,} tokens read from cache" if each.cached_tokens else ""
+        lines.append(f"        {each.worker} on {each.model}: {spend(each)} in {each.calls:,} calls{cached}")
     if status.agents:
         lines.append(f"Agents: {status.agents}")
     if status.audit:

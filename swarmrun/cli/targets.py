@@ -21,7 +21,7 @@ Run: TypeAlias = "OutputReader | ClusterRun"
 def find_run(target: str, namespace: str | None, context: str | None) -> Run:
     on_cluster = namespace or context
     if not on_cluster and (is_output(Path(target)) or not re.match(OBJECT_NAME_PATTERN, target)):
-        return OutputReader(Path(target))
+        return OutputReader(target)
     if not find_spec("kubernetes"):
         raise OutputError(
             f"{target} is not the output folder of a run. Cluster runs need SwarmRun's `cluster` extra."

@@ -33,6 +33,20 @@ class Segment(Struct):
     sha256: str
 
 
+class Answerers(Struct):
+    """Digests of all that decides an answer; see reuse.py."""
+
+    workers: dict[str, str] = {}
+    fields: dict[str, list[str]] = {}
+    """For a worker that cannot see the whole row, the fields that it can."""
+    tiers: dict[str, str] = {}
+
+
+class Reused(Struct, rename="camel"):
+    tasks: int
+    finished_pass: str | None = None
+
+
 class Identity(Struct, rename="camel"):
     """What makes a run the same run, with the parameters that it had when it was opened."""
 
@@ -41,6 +55,7 @@ class Identity(Struct, rename="camel"):
     started_at: str
     parameters: dict[str, Any]
     images: dict[str, str] = {}
+    answerers: Answerers = msgspec.field(default_factory=Answerers)
 
 
 class Seal(Struct):
@@ -64,6 +79,7 @@ class Commit(Struct, rename="camel", omit_defaults=True):
     segments: list[Segment] = []
     identity: Identity | None = None
     seal: Seal | None = None
+    reused: Reused | None = None
 
 
 class _Version(Struct, rename="camel"):
@@ -89,6 +105,8 @@ class Journal:
         self.checkpoint: Checkpoint | None = None
         self.segments: list[Segment] = []
         self.files: dict[str, str] = {}
+        self.reused = 0
+        self.reuse_passes: set[str] = set()
         # The latest seal, and its digest for as long as no commit follows it.
         self.seal: Seal | None = None
         self.digest: str | None = None
@@ -103,9 +121,10 @@ class Journal:
         checkpoint: Checkpoint,
         lines: Mapping[Kind, Sequence[str]] = {},
         identity: Identity | None = None,
+        reused: Reused | None = None,
     ) -> None:
         segments = [self._write_segment(kind, each) for kind, each in lines.items() if each]
-        self._create(Commit(FORMAT_VERSION, checkpoint, segments, identity))
+        self._create(Commit(FORMAT_VERSION, checkpoint, segments, identity, reused=reused))
 
     def commit_seal(self, seal: Seal) -> None:
         assert self.checkpoint
@@ -210,6 +229,9 @@ class Journal:
             self.segments = []  # Another run took over a journal that had no results.
         self.checkpoint, self.identity = commit.checkpoint, commit.identity or self.identity
         self.segments += commit.segments
+        if commit.reused:
+            self.reused += commit.reused.tasks
+            self.reuse_passes.update(filter(None, [commit.reused.finished_pass]))
 
     def _damaged(self, name: str, how: str) -> OutputError:
         return OutputError(f"the output {self.store.root} is damaged: {name} {how}; restore it from a copy")

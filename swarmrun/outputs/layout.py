@@ -21,6 +21,7 @@ WORK = ".work"
 CONFIG = "config.json"
 
 Selection = Literal["complete", "failed", "unfinished", "all"]
+ResultFormat = Literal["jsonl", "csv", "parquet"]
 TrailPart = Literal["start", "end", "complete", "failed", "events", "synthesis", "parameters", "decision"]
 
 

@@ -6,17 +6,18 @@ from pathlib import Path
 
 from swarmrun.errors import OutputError
 from swarmrun.outputs.journal import Journal, Seal
-from swarmrun.outputs.layout import Selection, is_output
+from swarmrun.outputs.layout import COMMITS, Selection
 from swarmrun.outputs.published import read_summary
 from swarmrun.outputs.store import Store
 from swarmrun.spec import Status
+from swarmrun.spec.base import ObjectRef
 
 
 class OutputReader:
-    def __init__(self, folder: Path) -> None:
-        if not is_output(folder):
-            raise OutputError(f"{folder} is not the output folder of a run")
-        self.store = Store(folder)
+    def __init__(self, location: Path | str, secret: ObjectRef | None = None) -> None:
+        self.store = Store(location, secret)
+        if not self.store.exists(COMMITS):
+            raise OutputError(f"{location} is not the output folder of a run")
 
     @cached_property
     def journal(self) -> Journal:

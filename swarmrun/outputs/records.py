@@ -106,6 +106,7 @@ class Record(Struct, rename="camel", gc=False):
     task_type: str
     position: int
     payload: Raw
+    model: str | None = None
     result: Raw = Raw()
     error: TaskError | None = None
     child_swarms: Raw = Raw()

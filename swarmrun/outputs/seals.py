@@ -51,7 +51,7 @@ def awaits_approval(journal: Journal) -> bool:
 def conclude(journal: Journal, generation: int | None = None, decision: Decision | None = None) -> Status:
     """Makes the published files and the summary what the seal says. `decision` is the manifest's."""
     assert journal.seal and journal.digest
-    if _is_public(journal.seal):
+    if is_public(journal.seal):
         publish(journal, journal.seal)
     status, earlier = status_of(journal.seal, journal.digest), read_summary(journal.store) or Status()
     status.observed_generation = earlier.observed_generation if generation is None else generation
@@ -71,7 +71,7 @@ def status_of(sealed: Seal, digest: str) -> Status:
     assert status.audit and status.synthesis
     status.audit.digest = digest
     status.audit.decision = Decision.model_validate(sealed.decision) if sealed.decision else None
-    if not _is_public(sealed):
+    if not is_public(sealed):
         status.synthesis.uri = sealed.segments[0].name
     match phase := _phase(sealed):
         case Phase.AWAITING_APPROVAL:
@@ -92,14 +92,14 @@ def _phase(sealed: Seal) -> Phase:
     return reached if sealed.decision["verdict"] == "Approved" else Phase.REJECTED
 
 
-def _is_public(sealed: Seal) -> bool:
+def is_public(sealed: Seal) -> bool:
     return not sealed.review or bool(sealed.decision and sealed.decision["verdict"] == "Approved")
 
 
 def _commit(journal: Journal, sealed: Seal) -> None:
     # What an earlier ending published stays until a later one is approved.
     published = journal.seal.published if journal.seal else {}
-    if _is_public(sealed):
+    if is_public(sealed):
         published = {name: sha256_of(parts) for name, parts in publication(journal, sealed)}
     journal.commit_seal(replace(sealed, published=published))
     _remove_strays(journal)

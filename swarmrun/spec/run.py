@@ -8,21 +8,18 @@ from swarmrun.spec.approval import Approval
 from swarmrun.spec.base import (
     KEYED_BY_NAME,
     CamelModel,
-    Duration,
-    Name,
     SpecModel,
     cel,
-    repeated,
-    suggest,
 )
 from swarmrun.spec.inputs import Input
 from swarmrun.spec.models import Model
 from swarmrun.spec.prompts import Prompt
 from swarmrun.spec.references import check_references
+from swarmrun.spec.reuse import Reuse
 from swarmrun.spec.swarming import ChildSwarm, Queen, Referee, Spawning, Stigmergy, Strategy, Topology
 from swarmrun.spec.synthesis import Synthesis
 from swarmrun.spec.termination import Termination
-from swarmrun.spec.workers import OutputSchema, TokenLimit, Worker
+from swarmrun.spec.workers import Worker
 
 GROUP, VERSION, KIND, PLURAL = "swarmrun.dev", "v1alpha1", "SwarmRun", "swarmruns"
 
@@ -131,6 +128,7 @@ class Spec(SpecModel):
     """When to stop early."""
     synthesis: Synthesis | None = None
     """A summary of all results, by a model. Computed totals come regardless."""
+    reuse: Reuse | None = None
     approval: Approval = Field(default_factory=Approval)
     """A review before the output is published."""
     objective: Annotated[str, Field(min_length=1)] | None = None

@@ -49,6 +49,8 @@ class TaskCounts(CamelModel):
     in_progress: int = 0
     complete: int = 0
     failed: int = 0
+    reused: int | None = None
+    """Of the complete tasks, those taken from an earlier output. Counted when the run ends."""
 
 
 class Spend(CamelModel):

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from swarmrun.blackboard.messages import Amount, Cause, Snapshot
+from swarmrun.budget import raised_allowance
 from swarmrun.scaling import wanted_agents
 from swarmrun.spec import Phase, Spec, Status, Worker
 from swarmrun.spec.status import TaskCounts
 from swarmrun_agent.agent.crew import backoff
-from swarmrun_agent.monitor.budget import raised_allowance
 from swarmrun_agent.monitor.termination import ending
 from swarmrun_agent.monitor.totals import totals
 from swarmrun_agent.monitor.tree import parts

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from swarmrun.blackboard.messages import SYNTHESIS_WORKER, Ask, Batch, Usage
 from swarmrun.outputs.records import History, Task
+from swarmrun.synthesis import BYTES_PER_TOKEN
 from swarmrun_agent.agent.outbox import Outbox
 from swarmrun_agent.agent.traces import Traces
 from swarmrun_agent.providers import Turn
-from swarmrun_agent.synthesis import BYTES_PER_TOKEN
 
 T = TypeVar("T")
 

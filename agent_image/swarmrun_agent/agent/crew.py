@@ -14,11 +14,11 @@ from swarmrun.outputs.records import History, Outcome, TaskError, TaskUsage, dec
 from swarmrun.spec import Spec, Worker
 from swarmrun.spec.base import seconds
 from swarmrun.spec.status import clip, timestamp
+from swarmrun.synthesis import Reading
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.agent.outbox import Outbox
 from swarmrun_agent.agent.traces import Declared, Traces
 from swarmrun_agent.failures import EXPIRED, RunFailed, Stopped, TaskFailed
-from swarmrun_agent.synthesis import Reading
 from swarmrun_agent.workers import Skill
 
 LONGEST_BACKOFF = 300.0

@@ -175,6 +175,8 @@ class TaskIndex:
         rows = self._database.execute(f"{_ENTRIES} {where}", values)
         for id_json, worker, position, payload, problem, settings, key, parent, depth in rows:
             task = task_json(id_json, worker, position, payload)
+            if settings and (tier := msgspec.json.decode(settings)["model"]):  # Reuse must know it.
+                task = f'{task[:-1]},"model":"{tier}"}}'
             if parent is not None:
                 task = f'{task[:-1]},"parent":{_encode(parent).decode()},"depth":{depth}}}'
             yield Entry(position, key or str(position), worker, task, problem, settings)

@@ -45,6 +45,7 @@ def finish(
     config: RunConfig, journal: Journal, ending: Status, left: Iterator[str], text: str | None, totals: str
 ) -> Status:
     approval = config.spec.approval
+    ending.tasks.reused = journal.reused or None
     ending.message = fit(ending.message, _MESSAGE_BYTES)
     ending.synthesis = SynthesisStatus(text=fit(text or totals, _SYNTHESIS_BYTES), uri=layout.SYNTHESIS)
     page = (f"{text}\n\n" if text else "") + f"## Totals\n\n{totals}"

@@ -1,10 +1,10 @@
 """From the spec to the rules that the blackboard enforces."""
 
+from swarmrun import budget
 from swarmrun.blackboard.messages import Rules, StigmergyRules, SwarmCap
 from swarmrun.launch import RunConfig
 from swarmrun.spec import Spec
 from swarmrun.spec.base import seconds
-from swarmrun_agent.monitor import budget
 
 
 def rules_for(config: RunConfig) -> Rules:

@@ -3,10 +3,11 @@
 import math
 import time
 
+from swarmrun import budget
 from swarmrun.blackboard.messages import Cause, Event
 from swarmrun.spec import Phase, Spec, Status
 from swarmrun.spec.base import seconds
-from swarmrun_agent.monitor import budget, termination
+from swarmrun_agent.monitor import termination
 from swarmrun_agent.monitor.loader import Loader
 from swarmrun_agent.monitor.publishing import finish, review_failures, unfinished
 from swarmrun_agent.monitor.session import Halted, Session

@@ -9,20 +9,20 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from swarmrun import budget
 from swarmrun.blackboard import Blackboard
 from swarmrun.blackboard.client import EVENTS_PER_POLL
-from swarmrun.blackboard.messages import Amount, Cause, Checkpoint, Event, Orders, Rules, Snapshot
+from swarmrun.blackboard.messages import Amount, Cause, Checkpoint, Event, Orders, Snapshot
 from swarmrun.inputs import read_tasks
 from swarmrun.launch import RunConfig
 from swarmrun.outputs.journal import Journal
 from swarmrun.outputs.store import Store
-from swarmrun.spec.base import seconds
-from swarmrun_agent.monitor import budget
 from swarmrun_agent.monitor.ended import honour_decision, keep_ending
 from swarmrun_agent.monitor.identity import identify
 from swarmrun_agent.monitor.index import TaskIndex
 from swarmrun_agent.monitor.ledger import Ledger
 from swarmrun_agent.monitor.reporter import Reporter
+from swarmrun_agent.monitor.reusing import begin
 from swarmrun_agent.monitor.rules import rules_for
 from swarmrun_agent.monitor.termination import DEADLINE
 
@@ -57,7 +57,7 @@ class Session:
         if journal.identity and journal.identity.fingerprint != identity.fingerprint and not journal.has_results():
             # The earlier manifest's tasks must leave the board. Only its spend carries over.
             self._checkpoint = replace(self._checkpoint, run_id=uuid.uuid4().hex, clock=0, unread=0)
-        journal.commit(self._checkpoint, identity=identity)
+        self._checkpoint = begin(config, self.index, journal, identity, self._checkpoint)
         self._epoch = journal.commits
         self.ledger = Ledger(self.index, journal, retry_failed=config.retry_failed)
         self.reporter = Reporter(config, board, identity, self.ledger)

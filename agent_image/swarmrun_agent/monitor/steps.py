@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from swarmrun.answers import digest
 from swarmrun.blackboard import Blackboard
 from swarmrun.blackboard.messages import MAX_BATCH
 from swarmrun.outputs.journal import Journal
 from swarmrun.spec.prompts import as_text
-from swarmrun_agent.monitor.identity import digest
 from swarmrun_agent.monitor.index import TaskIndex
 from swarmrun_agent.monitor.termination import BUDGET
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import msgspec
 
+from swarmrun import budget
+from swarmrun.answers import model_identity
 from swarmrun.blackboard.messages import SYNTHESIS_WORKER
 from swarmrun.outputs.records import decode_record
 from swarmrun.spec.prompts import as_text
-from swarmrun_agent.monitor import budget
-from swarmrun_agent.monitor.identity import model_identity
+from swarmrun.synthesis import TOTALS_BYTES, Reading
 from swarmrun_agent.monitor.session import Session
 from swarmrun_agent.monitor.steps import step_key
-from swarmrun_agent.synthesis import TOTALS_BYTES, Reading
 
 _STEPS_AT_ONCE = 512
 

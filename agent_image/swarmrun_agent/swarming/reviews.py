@@ -8,10 +8,10 @@ from statistics import fmean
 
 import msgspec
 
+from swarmrun.answers import model_identity
 from swarmrun.blackboard.messages import QUEEN_WORKER, REFEREE_WORKER
 from swarmrun.spec.status import SwarmStatus
 from swarmrun_agent.judging import referee_of
-from swarmrun_agent.monitor.identity import model_identity
 from swarmrun_agent.monitor.session import Session
 from swarmrun_agent.monitor.steps import StepFailed, step_key
 from swarmrun_agent.swarming.follower import Follower, Record

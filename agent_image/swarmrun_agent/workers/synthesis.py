@@ -5,10 +5,10 @@ from typing import Any
 
 from swarmrun.spec import Spec
 from swarmrun.spec.prompts import fence
+from swarmrun.synthesis import final_instructions, notes_instructions
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.calls.question import Question
 from swarmrun_agent.calls.tier import Tier
-from swarmrun_agent.synthesis import final_instructions, notes_instructions
 
 
 class SynthesisWorker:

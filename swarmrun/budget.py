@@ -1,4 +1,4 @@
-"""The monitor's part in the budget: the cap, the synthesis's share, and the spend checkpoint."""
+"""The arithmetic of the budget: the cap, the synthesis's share, and the spend checkpoint."""
 
 import math
 
@@ -7,7 +7,7 @@ from swarmrun.launch import RunConfig
 from swarmrun.prices import NANODOLLARS, rates_for
 from swarmrun.spec import Spec, Synthesis
 from swarmrun.spec.prompts import as_text
-from swarmrun_agent.synthesis import BYTES_PER_TOKEN, FRAMING_BYTES, TOTALS_BYTES
+from swarmrun.synthesis import BYTES_PER_TOKEN, FRAMING_BYTES, TOTALS_BYTES
 
 # What is lost, at the least, if Redis loses its data: one part in this many of the cap.
 _HEADROOM_PARTS = 20

@@ -1,0 +1,60 @@
+"""All that decides a worker's answer, so that neither resuming nor reuse ever serves a stale one."""
+
+import hashlib
+import sys
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from swarmrun.launch import RunConfig
+from swarmrun.spec import Model, Worker
+
+# These decide how and when a task is tried, but never what its answer is.
+_WORKER_LOGISTICS = {
+    "priority",
+    "concurrency",
+    "expected_duration",
+    "timeout",
+    "retries",
+    "backoff",
+    "retry_delay",
+    "ttl_ms",
+    "heat",
+    "config_map_ref",
+    "model",
+}
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
+
+
+def model_identity(model: Model) -> list[Any]:
+    return [model.provider, model.model, model.params]
+
+
+def worker_settings(worker: Worker) -> dict[str, Any]:
+    # Without the defaults, a field that a later release adds leaves the fingerprint as it is.
+    return worker.model_dump(mode="json", exclude=_WORKER_LOGISTICS, exclude_defaults=True)
+
+
+def worker_means(worker: Worker, config: RunConfig) -> list[Any]:
+    """The models, and the code, that a worker answers with."""
+    spec = config.spec
+    if not worker.handler:
+        return model_identity(spec.tier(worker.model))
+    tiers = {model.name: model_identity(model) for model in spec.models}
+    default_tier = spec.tier(worker.model).name if tiers else None
+    return [tiers, default_tier, _handler_source(worker.handler, [*config.handler_path, *sys.path])]
+
+
+def _handler_source(handler: str, folders: list[str]) -> str | None:
+    """The hash of the handler's module. Nothing is imported."""
+    found = None
+    for name in handler.partition(":")[0].split("."):
+        if not (found := PathFinder.find_spec(name, folders)):
+            return None
+        folders = [str(Path(folder, name)) for folder in folders]
+    return hashlib.sha256(Path(found.origin).read_bytes()).hexdigest() if found and found.origin else None

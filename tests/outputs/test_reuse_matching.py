@@ -1,0 +1,110 @@
+"""Which earlier results answer a task."""
+
+import copy
+import json
+
+import pytest
+
+from swarmrun.errors import OutputError
+from swarmrun.local.launcher import local_config
+from swarmrun.outputs.journal import Identity, Journal
+from swarmrun.outputs.store import Store
+from swarmrun.reuse import answerers, earlier_answers
+from swarmrun.spec.manifest import parse_manifest
+from tests.support.local_run import manifest
+from tests.support.outputs import CHECKPOINT, record, sealed_output, swarmrun
+
+ROW = {"id": 1, "text": "fine", "stars": 4}
+SPEC = {
+    "inputs": [{"items": [ROW]}],
+    "models": [
+        {"name": name, "model": name, "price": {"inputPerMillion": 1, "outputPerMillion": 1}}
+        for name in ("small", "large")
+    ],
+    "workers": [{"name": "work", "prompt": "{{ text }}"}],
+    "budget": {"tokens": 1000},
+    "reuse": {"uri": "first"},
+}
+
+
+def config(folder, worker=(), small=(), large=(), **more):
+    spec = copy.deepcopy(SPEC) | more
+    for part, changes in zip((*spec["workers"], *spec["models"]), (worker, small, large), strict=True):
+        part.update(changes)
+    return local_config(parse_manifest(manifest(spec)), folder, folder).model_copy(update={"scratch": folder})
+
+
+def ran(earlier, *records):
+    identity = Identity({}, len(records), "then", {}, answerers=answerers(earlier))
+    Journal(Store(earlier.home / "first")).commit(CHECKPOINT, {"complete": records}, identity)
+
+
+def found(later, row=ROW, task_id="other", tier=None):
+    with earlier_answers(later) as answers:
+        answer = answers.find(task_id, later.spec.workers[0].name, tier, json.dumps(row))
+    return answer and json.loads(answer.result)
+
+
+@pytest.mark.parametrize(
+    ("changes", "reused"),
+    [
+        ({"worker": {"name": "renamed", "timeout": "9s", "retries": 9, "priority": "low"}}, True),
+        ({"small": {"name": "renamed", "baseURL": "http://127.0.0.1:1/v1"}, "large": {"model": "x"}}, True),
+        ({"worker": {"prompt": "Say: {{ text }}"}}, False),
+        ({"worker": {"instructions": "Be brief."}}, False),
+        ({"worker": {"outputSchema": {"type": "string"}}}, False),
+        ({"worker": {"examples": [{"input": ROW, "output": "ok"}]}}, False),
+        ({"worker": {"model": "large"}}, False),
+        ({"worker": {"heat": "result == 'hot'"}}, True),
+        ({"small": {"model": "newer"}}, False),
+        ({"small": {"provider": "anthropic"}}, False),
+        ({"small": {"params": {"temperature": 1}}}, False),
+    ],
+)
+def test_a_change_that_can_alter_the_answer_is_never_served_the_old_one(tmp_path, changes, reused):
+    ran(config(tmp_path), record(0, ROW, result="old"))
+    assert found(config(tmp_path, **changes)) == ("old" if reused else None)
+
+
+@pytest.mark.parametrize(
+    ("worker", "sees_all"),
+    [({}, False), ({"prompt": "{{ payload }}"}, True), ({"prompt": None, "handler": "code:work"}, True)],
+)
+def test_a_row_has_changed_if_its_worker_could_tell(tmp_path, worker, sees_all):
+    ran(same := config(tmp_path, worker), record(0, ROW, result="old"))
+    assert found(same, dict(reversed(ROW.items()))) == "old"
+    assert found(same, ROW | {"stars": 5}) == (None if sees_all else "old")
+    assert found(same, ROW | {"text": "fine!"}) is None
+
+
+def test_an_edited_handler_answers_afresh(tmp_path):
+    (tmp_path / "mine.py").write_text("def work(task, ctx): return 1")
+    ran(same := config(tmp_path, {"prompt": None, "handler": "mine:work"}), record(0, ROW, result=1))
+    assert found(same) == 1
+    (tmp_path / "mine.py").write_text("def work(task, ctx): return 2")
+    assert found(same) is None
+
+
+def test_a_rows_own_tier_is_part_of_the_question(tmp_path):
+    ran(config(tmp_path), record(0, ROW, result="old", model="large"))
+    assert [found(config(tmp_path), tier=tier) for tier in ("large", "small", None)] == ["old", None, None]
+    assert found(config(tmp_path, large={"model": "newer"}), tier="large") is None
+
+
+def test_a_worker_that_spawns_reuses_nothing(tmp_path):
+    ran(same := config(tmp_path, {"spawn": [{"each": "result"}]}), record(0, ROW, result=["more"]))
+    assert found(same) is None
+
+
+def test_rows_that_are_alike_keep_their_own_answers(tmp_path):
+    ran(same := config(tmp_path), *(record(n, ROW, result=n) for n in range(3)))
+    assert [found(same, task_id=task) for task in ("t2", "t1", "new")] == [2, 1, 0]
+
+
+def test_reuse_is_no_way_around_a_review(tmp_path):
+    sealed_output(tmp_path / "first", [record(0, ROW, result="old")], review=True)
+    with pytest.raises(OutputError, match="has not been approved"):
+        found(config(tmp_path))
+    found(config(tmp_path, approval={"required": True}))
+    swarmrun("approve", tmp_path / "first")
+    found(config(tmp_path))
