@@ -83,6 +83,7 @@ def earlier_answers(config: RunConfig) -> Iterator[EarlierAnswers]:
     assert reuse
     home = config.reuse_home or config.home
     location = reuse.uri if is_bucket(reuse.uri) else home / Path(reuse.uri).expanduser()
+    config.scratch.mkdir(parents=True, exist_ok=True)
     file.unlink(missing_ok=True)
     try:
         with closing(sqlite3.connect(file)) as database:

@@ -89,6 +89,19 @@ def validate(file: Manifest) -> None:
 
 
 @app.command()
+def estimate(
+    file: Manifest,
+    reuse: Earlier = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+) -> None:
+    """Predict a run's tasks, tokens and cost, without calling a model."""
+    from swarmrun.cli.estimate import estimate_manifest
+
+    with _plain_errors():
+        typer.echo(printable(estimate_manifest(file, reuse, as_json=as_json)))
+
+
+@app.command()
 def status(
     target: Target,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole status as JSON.")] = False,

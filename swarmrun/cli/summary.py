@@ -4,9 +4,12 @@ from swarmrun.spec import Status
 from swarmrun.spec.status import Spend
 
 
+def dollars(usd: float) -> str:
+    return f"${usd:,.{2 if usd >= 1 else 4}f}"
+
+
 def spend(usage: Spend) -> str:
-    dollars = f", ${usage.usd:,.{2 if usage.usd >= 1 else 4}f}" if usage.usd else ""
-    return f"{usage.tokens:,} tokens{dollars}"
+    return f"{usage.tokens:,} tokens" + (f", {dollars(usage.usd)}" if usage.usd else "")
 
 
 def summary(status: Status) -> str:

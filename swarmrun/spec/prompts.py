@@ -31,6 +31,12 @@ def fence(value: Any) -> str:
     return f"<{tag}>{text}</{tag}>"
 
 
+def system_prompt(instructions: str | None, schema: dict[str, Any] | None) -> str:
+    # The schema is spelled out as well, since many servers ignore a request for structured output.
+    form = None if schema is None else f"Reply with only JSON that matches this schema: {as_text(schema)}"
+    return "\n\n".join(filter(None, (instructions, FENCE_RULE, form)))
+
+
 class Sandbox(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         # order.items means the order's field of that name, not the dict's method.

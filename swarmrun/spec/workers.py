@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any, Literal, Self
 
+import msgspec
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from swarmrun.spec.base import Duration, JsonObject, Name, ObjectRef, SpecModel, cel, seconds
 from swarmrun.spec.expressions import ExpressionSource
-from swarmrun.spec.prompts import Prompt
+from swarmrun.spec.prompts import Prompt, as_text
 from swarmrun.spec.schemas import check_schema
 
 Priority = Literal["critical", "high", "normal", "low"]
@@ -118,6 +119,15 @@ class Worker(SpecModel):
             if self.output_schema is not None:
                 check_schema(self.output_schema, {f"examples[{number}].output": example.output})
         return self
+
+    def example_turns(self) -> list[tuple[str, str]]:
+        """Each example as a user's turn and the reply to it."""
+        prompt = Prompt(self.prompt)
+
+        def reply(output: Any) -> str:
+            return as_text(output) if self.output_schema is None else msgspec.json.encode(output).decode()
+
+        return [(prompt.render(each.input), reply(each.output)) for each in self.examples or ()]
 
     @property
     def timeout_seconds(self) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from swarmrun.spec.prompts import FENCE_RULE, as_text, fence
+from swarmrun.spec.prompts import fence, system_prompt
 from swarmrun.spec.schemas import Schema
 from swarmrun.spec.status import clip
 from swarmrun_agent.agent.claim import Claim
@@ -17,12 +17,6 @@ _PROBLEMS = {
     "Refused": "the model refused",
     "Filtered": "the provider's content filter stopped the reply",
 }
-
-
-def system_prompt(instructions: str | None, schema: dict[str, Any] | None) -> str:
-    # The schema is spelled out as well, since many servers ignore a request for structured output.
-    form = None if schema is None else f"Reply with only JSON that matches this schema: {as_text(schema)}"
-    return "\n\n".join(filter(None, (instructions, FENCE_RULE, form)))
 
 
 def exchange_turns(user: str, assistant: str) -> list[Turn]:

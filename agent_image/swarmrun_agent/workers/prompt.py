@@ -3,10 +3,8 @@
 from collections.abc import Awaitable
 from typing import Any
 
-import msgspec
-
 from swarmrun.spec import Worker
-from swarmrun.spec.prompts import Prompt, as_text, fence
+from swarmrun.spec.prompts import Prompt, fence
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.calls.question import Question, exchange_turns
 from swarmrun_agent.calls.tier import Tier
@@ -16,11 +14,7 @@ from swarmrun_agent.failures import TaskFailed
 class PromptWorker:
     def __init__(self, worker: Worker, tier: Tier) -> None:
         self._prompt = Prompt(worker.prompt)
-        examples = []
-        for example in worker.examples or ():
-            plain = worker.output_schema is None
-            answer = as_text(example.output) if plain else msgspec.json.encode(example.output).decode()
-            examples += exchange_turns(self._prompt.render(example.input), answer)
+        examples = [turn for example in worker.example_turns() for turn in exchange_turns(*example)]
         self._question = Question(
             tier,
             worker.instructions,
