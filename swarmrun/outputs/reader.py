@@ -8,6 +8,7 @@ from swarmrun.errors import OutputError
 from swarmrun.outputs.journal import Journal, Seal
 from swarmrun.outputs.layout import COMMITS, Selection
 from swarmrun.outputs.published import read_summary
+from swarmrun.outputs.seals import status_of
 from swarmrun.outputs.store import Store
 from swarmrun.spec import Status
 from swarmrun.spec.base import ObjectRef
@@ -30,7 +31,9 @@ class OutputReader:
         return self.journal.seal
 
     def status(self) -> Status:
-        return read_summary(self.store) or Status()
+        if summary := read_summary(self.store):
+            return summary
+        return status_of(self.seal, self.journal.digest) if self.journal.digest else Status()
 
     def records(self, selection: Selection = "complete") -> Iterator[bytes]:
         """One line for each selected task."""

@@ -32,6 +32,9 @@ def seal(journal: Journal, ending: Status, unfinished: Iterable[str], page: str,
 
 def decide(journal: Journal, decision: Decision) -> None:
     """Records a decision. Raises OutputError unless the output awaits one, under that digest."""
+    recorded = journal.seal.decision if journal.seal and journal.digest else None
+    if recorded and (recorded["verdict"], recorded["digest"]) == (decision.verdict, decision.digest):
+        return  # Whoever recorded it did not live to publish.
     if not (journal.seal and awaits_approval(journal)):
         raise OutputError("the run does not await approval")
     if decision.digest != journal.digest:

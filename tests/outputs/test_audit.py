@@ -104,3 +104,18 @@ def test_a_bad_decision_changes_nothing(tmp_path, options, message):
     refused = swarmrun("reject", tmp_path, *options)
     assert (refused.exit_code, files_of(tmp_path)) == (2, before)
     assert message in refused.stderr
+
+
+def test_an_approval_that_could_not_publish_can_be_given_again(tmp_path):
+    output(tmp_path, review=True)
+    (tmp_path / "failed").write_text("in the way")
+    assert swarmrun("approve", tmp_path).exit_code == 2
+    (tmp_path / "failed").unlink()
+    assert swarmrun("reject", tmp_path).exit_code == 2
+    assert [swarmrun(command, tmp_path).exit_code for command in ("approve", "audit")] == [0, 0]
+
+
+def test_the_status_outlives_its_summary(tmp_path):
+    digest = output(tmp_path, review=True).audit.digest
+    (tmp_path / "summary.json").write_text("{")
+    assert digest in swarmrun("status", tmp_path).stdout
