@@ -3,6 +3,7 @@ import pytest
 from swarmrun.blackboard import Blackboard
 from tests.support.local_run import LocalRun
 from tests.support.model_server import ModelServer
+from tests.support.object_store import bucket, s3_endpoint  # noqa: F401
 from tests.support.redis_server import RedisServer
 
 

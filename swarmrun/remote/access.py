@@ -2,7 +2,11 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import unquote, urlsplit
 
+from swarmrun.errors import InputError
 from swarmrun.spec.base import ObjectRef
 
 BUCKET_SCHEMES = ("s3", "s3a", "gs", "az", "abfs", "abfss")
@@ -24,13 +28,37 @@ def secret_prefix(secret: ObjectRef) -> str:
     return f"SWARMRUN_SECRET_{secret.name}_"
 
 
-def secret_keys(secret: ObjectRef | None) -> dict[str, str]:
-    """Empty when local, where the same names are ordinary variables."""
+@contextmanager
+def secret_as_variables(secret: ObjectRef | None) -> Iterator[None]:
+    """For a moment, the Secret's keys have their plain names, as they always do when local."""
+    before = dict(os.environ)
+    prefix = secret_prefix(secret) if secret else None
+    keys = {name.removeprefix(prefix): before[name] for name in before if prefix and name.startswith(prefix)}
+    os.environ.update({name: value.strip() for name, value in keys.items()})
+    try:
+        yield
+    finally:
+        for name in keys:
+            del os.environ[name]
+        os.environ.update({name: before[name] for name in keys if name in before})
+
+
+def login(uri: str, secret: ObjectRef | None) -> tuple[str, str] | None:
+    """A web or git server's user name and password. The variables go only to an input that asks for them."""
+    address = urlsplit(uri)
+    if address.username is not None:
+        return unquote(address.username), unquote(address.password or "")
     if not secret:
-        return {}
-    prefix = secret_prefix(secret)
-    return {
-        name.removeprefix(prefix): value.strip()
-        for name, value in os.environ.items()
-        if name.startswith(prefix)
-    }
+        return None
+    with secret_as_variables(secret):
+        user, password = os.environ.get("HTTP_USERNAME", "git"), os.environ.get("HTTP_PASSWORD")
+    if password is None:
+        raise InputError(f"{without_secrets(uri)} needs the variables HTTP_USERNAME and HTTP_PASSWORD")
+    return user, password
+
+
+def host_of(url: object) -> str:
+    try:
+        return (isinstance(url, str) and urlsplit(url.strip()).hostname) or ""
+    except ValueError:
+        return ""

@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from swarmrun.extras import require
-from swarmrun.remote.access import secret_keys
+from swarmrun.remote.access import secret_as_variables
 from swarmrun.spec.base import ObjectRef
 
 if TYPE_CHECKING:
@@ -30,12 +30,9 @@ class Bucket:
         from obstore.store import from_url
 
         self._prefix = _VARIABLES.get(scheme, "AZURE_")
-        keys = secret_keys(secret)
-        settings: Any = {key.lower(): value for key, value in keys.items() if key.startswith(self._prefix)}
-        with self.errors(self.key):
+        with self.errors(self.key), secret_as_variables(secret):
             self.client = from_url(
                 self.uri,
-                config=settings,
                 # Plain HTTP is used only where the user's own endpoint says so.
                 client_options={"allow_http": True, "timeout": timedelta(minutes=5)},
                 retry_config={"max_retries": 5, "retry_timeout": timedelta(seconds=30)},

@@ -3,14 +3,51 @@
 import codecs
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from swarmrun.spec.base import JsonObject, Name, ObjectRef, SpecModel, cel, repeated
 
-Format = Literal["csv", "tsv", "jsonl", "text", "lines"]
+Format = Literal["csv", "tsv", "json", "jsonl", "parquet", "excel", "lines", "text", "html", "pdf", "word"]
 
 _ONE_SOURCE = "give either uri or items"
 _ONE_MOUNT = "configMapRef and volumeClaimRef each need a uri, and exclude each other"
+_SMALL_OVERLAP = "overlap must be at most half of size"
+
+
+class Chunk(SpecModel):
+    """How long texts are split. Each chunk is a task, and has its place in the source in the field chunk."""
+
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            ("!has(self.overlap) || !has(self.size) || self.overlap * 2 <= self.size", _SMALL_OVERLAP)
+        )
+    )
+
+    size: Annotated[int, Field(ge=20, le=32_000_000)] = 32_000
+    """The most characters in a chunk. English has about four to a token."""
+    overlap: Annotated[int, Field(ge=0, le=16_000_000)] | None = None
+    """The fewest characters that a chunk repeats from the one before it. By default a twentieth of size."""
+    field: str = "text"
+    """The field to split. The row's other fields go with each chunk."""
+
+    @model_validator(mode="after")
+    def _advances(self) -> Self:
+        if 2 * self.overlap_chars > self.size:
+            raise ValueError(_SMALL_OVERLAP)
+        return self
+
+    @property
+    def overlap_chars(self) -> int:
+        return self.size // 20 if self.overlap is None else self.overlap
+
+
+def _share_or_count(sample: float) -> float:
+    if sample > 1 and not sample.is_integer():
+        raise ValueError("give a whole number of tasks, or a share below 1")
+    return sample
+
+
+Sample = Annotated[float, Field(gt=0, le=1_000_000), AfterValidator(_share_or_count)]
 
 
 class Input(SpecModel):
@@ -27,8 +64,15 @@ class Input(SpecModel):
     )
 
     uri: Annotated[str, Field(min_length=1, max_length=4096)] | None = None
-    """A file, glob or folder. Relative to the manifest when local, and to configMapRef or volumeClaimRef
+    """A file, glob or folder, as a path or in an object store (s3://, gs://, az://); a file on the web; or
+    a git repository. A path is relative to the manifest when local, and to configMapRef or volumeClaimRef
     on a cluster."""
+    ref: Annotated[str, Field(min_length=1, max_length=256)] | None = None
+    """The branch, tag or commit of a git repository. By default a remote one's main branch, and a local
+    one's working files."""
+    credentials_secret_ref: ObjectRef | None = None
+    """On a cluster, the Secret whose keys are the variables that open uri, such as AWS_ACCESS_KEY_ID, or
+    HTTP_USERNAME and HTTP_PASSWORD. When local, the variables themselves are read."""
     items: Annotated[list[JsonObject], Field(min_length=1)] | None = None
     """Rows written into the manifest."""
     config_map_ref: ObjectRef | None = None
@@ -36,10 +80,18 @@ class Input(SpecModel):
     volume_claim_ref: ObjectRef | None = None
     """On a cluster, the PersistentVolumeClaim that holds the files that uri names. Ignored when local."""
     format: Format | None = None
-    """How to read the files. By default their suffix decides, and a folder's files are text: one task a
-    file, with the fields path and text. With lines, each line is a task with the field text."""
+    """How to read the files. By default their suffix decides, and a folder's files are documents, with
+    the fields path and text. With lines, each line is a task with the field text."""
+    chunk: Chunk | None = None
+    """How to split long texts. By default documents are split at 32,000 characters, and rows never."""
+    sheet: str | None = None
+    """The sheet of an Excel file. Needed where several have cells."""
+    rows_at: Annotated[str, Field(min_length=1)] | None = None
+    """Where a JSON file has its array of rows, such as data.items. By default at the top."""
+    header_row: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    """The line or row of a CSV, TSV or Excel file's header. By default the first below any titles."""
     columns: Annotated[list[str], Field(min_length=1)] | None = None
-    """Column names for a CSV or TSV file that has no header row."""
+    """Column names for a CSV, TSV or Excel file that has no header, or in place of those in headerRow."""
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     """The separator of a CSV or TSV file. By default it is read from the header."""
     encoding: str = "utf-8"

@@ -11,7 +11,7 @@ from swarmrun.spec.base import (
     SpecModel,
     cel,
 )
-from swarmrun.spec.inputs import Input
+from swarmrun.spec.inputs import Input, Sample
 from swarmrun.spec.models import Model
 from swarmrun.spec.prompts import Prompt
 from swarmrun.spec.references import check_references
@@ -116,6 +116,10 @@ class Spec(SpecModel):
 
     inputs: list[Input] = Field(default_factory=list, max_length=100)
     """Where the tasks come from."""
+    sample: Sample | None = None
+    """Run a random part of the tasks, the same each time: this many, or below 1, this share."""
+    limit: Annotated[int, Field(ge=1, le=10**15)] | None = None
+    """Run only the first tasks, of the sample if there is one. Raise it to go on with the same run."""
     models: list[Model] = Field(default_factory=list, max_length=32, json_schema_extra=KEYED_BY_NAME)
     """The model tiers."""
     workers: list[Worker] = Field(min_length=1, max_length=64, json_schema_extra=KEYED_BY_NAME)

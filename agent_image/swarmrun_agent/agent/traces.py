@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from swarmrun.inputs.tasks import host_of
 from swarmrun.outputs.records import Offspring, Task
+from swarmrun.remote.access import host_of
 from swarmrun.spec import Worker
 from swarmrun.spec.expressions import Expression
 from swarmrun.spec.prompts import as_text

@@ -15,7 +15,7 @@ import msgspec
 from swarmrun.blackboard import UNAVAILABLE
 from swarmrun.blackboard.messages import Event
 from swarmrun.errors import SwarmError
-from swarmrun.inputs.row import MAX_ROW_CHARS
+from swarmrun.inputs.limits import MAX_ROW_CHARS
 from swarmrun.launch import CONTROL_PORT
 from swarmrun.outputs.records import Offspring
 from swarmrun.pools import ANY

@@ -1,17 +1,19 @@
 """CSV and TSV. Cells stay text, so leading zeros and long numbers survive."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from swarmrun.errors import InputError
-from swarmrun.inputs.row import MAX_ROW_CHARS, File, Row, lines
+from swarmrun.inputs.file import File
+from swarmrun.inputs.formats.table import SAMPLE_ROWS, Table, count_titles
+from swarmrun.inputs.limits import MAX_ROW_CHARS
+from swarmrun.inputs.row import Row
 from swarmrun.spec import Input
-from swarmrun.spec.base import repeated
 
 DELIMITERS = ",;\t|"
-_SAMPLE_LINES = 50
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
 
 csv.field_size_limit(MAX_ROW_CHARS)
 
@@ -25,34 +27,31 @@ def read_tsv(file: File, source: Input) -> Iterator[Row]:
 
 
 def _read(file: File, source: Input, delimiters: str) -> Iterator[Row]:
-    text = lines(file, source.encoding)
-    sample = list(islice(text, _SAMPLE_LINES))
-    delimiter = source.delimiter or max(delimiters, key=lambda each: _fit(sample, each))
-    records = _records(chain(sample, text), delimiter)
-    columns = source.columns or _header(file, records)
-    for number, cells in records:
-        if len(cells) == len(columns):
-            yield Row(number, dict(zip(columns, cells, strict=False)))
-        else:
-            problem = f"expected {len(columns)} cells, found {len(cells)}; quote any that holds {delimiter!r}"
-            yield Row(number, {"cells": cells}, problem=problem)
+    text = file.lines(source.encoding)
+    sample = list(islice(text, SAMPLE_ROWS + (source.header_row or 0)))
+    if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
+        sample[0], delimiters = "\n", hint[1]
+    delimiter = source.delimiter or max(delimiters, key=lambda each: _fit(sample, source, each))
+    table = Table(file, source, _records(chain(sample, text), delimiter))
+    width, named = len(table.columns), table.columns
+    while named and named[-1] in table.unnamed:
+        named = named[:-1]
+    for number, cells in table.records:
+        if len(cells) != width:
+            if len(cells) < len(named) or any(cells[width:]):
+                problem = f"expected {width} cells, found {len(cells)}; quote any that holds {delimiter!r}"
+                yield Row(number, {"cells": cells}, problem=problem)
+                continue
+            cells += [""] * (width - len(cells))
+        if not table.is_header(cells):
+            yield Row(number, table.payload(cells))
 
 
-def _fit(sample: list[str], delimiter: str) -> int:
-    """How many of the sample's rows this delimiter splits as it splits the first."""
-    widths = [len(cells) for _, cells in _records(sample, delimiter)]
+def _fit(sample: list[str], source: Input, delimiter: str) -> int:
+    """How many of the sample's rows this delimiter splits as it splits the header."""
+    records = [each for each in _records(sample, delimiter) if each[0] >= (source.header_row or 0)]
+    widths = [len(cells) for _, cells in records[0 if source.header_row else count_titles(records) :]]
     return widths.count(widths[0]) if widths and widths[0] > 1 else 0
-
-
-def _header(file: File, records: Iterator[tuple[int, list[str]]]) -> list[str]:
-    number, cells = next(records, (0, []))
-    columns = [cell.strip() or f"column{place}" for place, cell in enumerate(cells, 1)]
-    if twice := repeated(columns):
-        raise InputError(
-            f"{file.name}, line {number}: two columns are named {twice[0]!r}; rename one, "
-            "or set the input's columns if the file has no header"
-        )
-    return columns
 
 
 def _records(text: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:

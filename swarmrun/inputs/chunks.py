@@ -1,0 +1,40 @@
+"""Long texts as overlapping chunks. Each is an exact slice, and together they cover all of the text."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from swarmrun.inputs.formats.pdf import PAGE_BREAK
+from swarmrun.spec.inputs import Chunk
+
+CHUNK_FIELD = "chunk"
+_BOUNDARIES = (PAGE_BREAK, "\n\n", "\r\n\r\n", "\n", ". ", "。", " ")
+
+
+def split(payload: dict[str, Any], source_id: str, chunk: Chunk, *, paged: bool) -> Iterator[dict[str, Any]]:
+    """The payload once for each chunk of its text, with the chunk's place in the source."""
+    text = payload[chunk.field]
+    cuts = list(spans(text, chunk.size, chunk.overlap_chars))
+    unit, mark = ("page", PAGE_BREAK) if paged else ("line", "\n")
+    marks = counted = 0
+    for number, (start, end) in enumerate(cuts, 1):
+        marks, counted = marks + text.count(mark, counted, start), start
+        place = {"source": source_id, "number": number, "count": len(cuts), "start": start, "end": end}
+        yield payload | {chunk.field: text[start:end], CHUNK_FIELD: place | {unit: marks + 1}}
+
+
+def spans(text: str, size: int, overlap: int) -> Iterator[tuple[int, int]]:
+    """Each span is at most `size` long, and repeats at least `overlap` of the one before it."""
+    start, slack = 0, (size - overlap) // 4
+    while len(text) - start > size:
+        end = _boundary(text, start + size, slack)
+        yield start, end
+        start = _boundary(text, end - overlap, min(slack, overlap))
+    yield start, len(text)
+
+
+def _boundary(text: str, latest: int, slack: int) -> int:
+    """The best place to cut: after a page, a paragraph, a line, a sentence or a word."""
+    for boundary in _BOUNDARIES:
+        if (found := text.rfind(boundary, latest - slack, latest)) >= 0:
+            return found + len(boundary)
+    return latest

@@ -1,0 +1,103 @@
+"""An input file, wherever it is, as bytes or as text."""
+
+import codecs
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+from typing import BinaryIO, Literal, NamedTuple, cast
+
+from swarmrun.errors import InputError
+from swarmrun.inputs.limits import MAX_ROW_CHARS, check_unpacked
+
+Origin = Literal["named", "glob", "folder", "repository"]
+
+_GZIP = b"\x1f\x8b\x08"
+_SNIFFED_BYTES = 8192
+
+
+class File(NamedTuple):
+    name: str
+    """The path as task ids and messages show it: the same on a laptop and on a cluster."""
+    size: int
+    open_raw: Callable[[], BinaryIO]
+    origin: Origin
+    """How the input's uri led to it."""
+    served_as: str = ""
+    """The suffix for the type that a web server gave."""
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name.lower().removesuffix(".gz")).suffix
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """The content, unpacked if it is gzip."""
+        with self.open_raw() as raw:
+            packed = raw.read(len(_GZIP)) == _GZIP
+            raw.seek(0)
+            try:
+                yield cast(BinaryIO, _Unpacked(self, raw)) if packed else raw
+            except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+                raise InputError(f"{self.name} is damaged or cut short: {error}") from None
+
+    def is_text(self, encoding: str) -> bool:
+        if encoding.startswith(("utf-16", "utf-32")):
+            return True
+        try:
+            with self.open() as content:
+                start = content.read(_SNIFFED_BYTES)
+        except InputError:  # Its reader will report the damage.
+            return True
+        return b"\0" not in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+    @contextmanager
+    def text(self, encoding: str) -> Iterator[io.TextIOWrapper]:
+        """The text, with its line ends as they are."""
+        codec = "utf-8-sig" if encoding == "utf-8" else encoding
+        try:
+            with self.open() as content, io.TextIOWrapper(content, codec, newline="") as text:
+                yield text
+        except UnicodeError:
+            raise InputError(
+                f"{self.name}, line {self._first_bad_line(codec)}: this is not {encoding} text; save the "
+                "file as UTF-8, or set the input's encoding, such as cp1252 or utf-16"
+            ) from None
+
+    def lines(self, encoding: str) -> Iterator[str]:
+        with self.text(encoding) as text:
+            while line := text.readline(MAX_ROW_CHARS):
+                if len(line) == MAX_ROW_CHARS:
+                    raise InputError(f"{self.name} has a line of over {MAX_ROW_CHARS:,} characters; split it")
+                yield line
+
+    def check_archive(self, content: BinaryIO) -> None:
+        """Word and Excel files are zip archives, of which Python never unpacks more than they declare."""
+        with zipfile.ZipFile(content) as archive:
+            check_unpacked(self.name, self.size, sum(each.file_size for each in archive.infolist()))
+
+    def _first_bad_line(self, codec: str) -> int:
+        with self.open() as content, io.TextIOWrapper(content, codec, errors="replace") as text:
+            try:
+                return next((number for number, line in enumerate(text, 1) if "\ufffd" in line), 1)
+            except UnicodeError:  # UTF-16 without a byte-order mark.
+                return 1
+
+
+class _Unpacked(gzip.GzipFile):
+    def __init__(self, file: File, raw: BinaryIO) -> None:
+        super().__init__(fileobj=raw, mode="rb")
+        self._file = file
+
+    def read(self, size: int | None = -1) -> bytes:
+        return self._checked(super().read(size))
+
+    def read1(self, size: int = -1) -> bytes:
+        return self._checked(super().read1(size))
+
+    def _checked(self, content: bytes) -> bytes:
+        check_unpacked(self._file.name, self._file.size, self.tell())
+        return content

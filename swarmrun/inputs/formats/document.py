@@ -1,0 +1,46 @@
+"""What the documents share: a file is one row, and one that cannot be read fails alone."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from swarmrun.errors import InputError
+from swarmrun.inputs.file import File
+from swarmrun.inputs.limits import MAX_DOCUMENT_BYTES
+from swarmrun.inputs.row import Row
+from swarmrun.spec import Input
+
+
+def document(extract: Callable[[File, Input], dict[str, Any]]) -> Callable[[File, Input], Iterator[Row]]:
+    """Makes a reader of a function that gives a file's text and any other fields."""
+
+    def read(file: File, source: Input) -> Iterator[Row]:
+        try:
+            _check_size(file, file.size)
+            row = Row(0, {"path": file.name, **extract(file, source)})
+        except InputError as error:
+            row = Row(0, {"path": file.name}, problem=str(error))
+        yield row
+
+    return read
+
+
+def whole_content(file: File) -> bytes:
+    with file.open() as content:
+        return b"".join(_blocks(file, content.read))
+
+
+def whole_text(file: File, encoding: str) -> str:
+    with file.text(encoding) as text:
+        return "".join(_blocks(file, text.read))
+
+
+def _blocks(file: File, read: Callable[[int], Any]) -> Iterator[Any]:
+    size = 0
+    while block := read(2**18):
+        _check_size(file, size := size + len(block))
+        yield block
+
+
+def _check_size(file: File, size: int) -> None:
+    if size > MAX_DOCUMENT_BYTES:
+        raise InputError(f"{file.name} has over {MAX_DOCUMENT_BYTES // 2**20} MiB; split it")

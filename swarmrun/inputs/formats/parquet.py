@@ -1,0 +1,89 @@
+"""Parquet. Nested columns stay nested, dates become ISO 8601, decimals text, and bytes base64."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from swarmrun.errors import InputError
+from swarmrun.extras import require
+from swarmrun.inputs.file import File
+from swarmrun.inputs.limits import MAX_ROW_CHARS, check_unpacked
+from swarmrun.inputs.row import Row
+from swarmrun.spec import Input
+from swarmrun.spec.base import repeated
+
+_BATCH_ROWS, _BATCH_BYTES = 1024, 4 * 2**20
+
+
+def read_parquet(file: File, source: Input) -> Iterator[Row]:
+    require("pyarrow", "parquet", f"reading {file.name}")
+    from pyarrow import ArrowException
+    from pyarrow.parquet import ParquetFile
+
+    number = 0
+    try:
+        with file.open() as content:
+            table = ParquetFile(content, buffer_size=2**20, pre_buffer=False)
+            if twice := repeated(table.schema_arrow.names):
+                raise InputError(f"{file.name}: two columns are named {twice[0]!r}; rename one")
+            size = sum(table.metadata.row_group(each).total_byte_size for each in range(table.num_row_groups))
+            check_unpacked(file.name, file.size, size)
+            rows = max(1, min(_BATCH_ROWS, _BATCH_BYTES * table.metadata.num_rows // (size + 1)))
+            has_floats = any(column.physical_type in ("FLOAT", "DOUBLE") for column in table.schema)
+            for batch in table.iter_batches(rows, use_threads=False):
+                for payload in msgspec.to_builtins(_as_python(batch), str_keys=True):
+                    number += 1
+                    yield _row(number, payload, has_floats)
+    except (ArrowException, OSError, ValueError, KeyError, TypeError, OverflowError) as error:
+        raise InputError(f"{file.name}, row {number + 1}: this cannot be read as Parquet ({error})") from None
+
+
+def _row(number: int, payload: dict[str, Any], has_floats: bool) -> Row:
+    content = msgspec.json.encode(payload)
+    if len(content) > MAX_ROW_CHARS:
+        return Row(number, {}, problem=f"the row has over {MAX_ROW_CHARS:,} bytes")
+    if has_floats and b"null" in content:
+        return Row(number, _spell_floats(payload))
+    return Row(number, payload, content)
+
+
+def _spell_floats(value: Any) -> Any:
+    """JSON has no NaN or Infinity, and null would pass them off as missing."""
+    if isinstance(value, dict):
+        return {key: _spell_floats(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_spell_floats(each) for each in value]
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _as_python(batch: Any) -> Any:
+    import pyarrow
+
+    schema = pyarrow.schema([_without_nanoseconds(field, None) for field in batch.schema])
+    try:
+        batch = batch if schema == batch.schema else batch.cast(schema)
+    except pyarrow.ArrowInvalid:  # Python's times end at microseconds, so finer ones become text.
+        text = pyarrow.string()
+        batch = batch.cast(pyarrow.schema([_without_nanoseconds(field, text) for field in batch.schema]))
+    return batch.to_pylist(maps_as_pydicts="strict")
+
+
+def _without_nanoseconds(field: Any, instead: Any) -> Any:
+    import pyarrow
+    from pyarrow import types
+
+    kind = field.type
+    if types.is_struct(kind):
+        kind = pyarrow.struct([_without_nanoseconds(each, instead) for each in kind])
+    elif types.is_list(kind) or types.is_large_list(kind):
+        make = pyarrow.list_ if types.is_list(kind) else pyarrow.large_list
+        kind = make(_without_nanoseconds(kind.value_field, instead))
+    elif getattr(kind, "unit", None) == "ns":
+        if types.is_timestamp(kind):
+            kind = instead or pyarrow.timestamp("us", kind.tz)
+        else:
+            kind = instead or (pyarrow.time64("us") if types.is_time(kind) else pyarrow.duration("us"))
+    return field.with_type(kind)

@@ -1,0 +1,91 @@
+"""What CSV and Excel share: finding the header below any titles, and naming the columns."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, dropwhile, islice
+from statistics import median_low
+from typing import Any
+
+from swarmrun.errors import InputError
+from swarmrun.inputs.file import File
+from swarmrun.spec import Input
+from swarmrun.spec.base import repeated
+
+Record = tuple[int, list[Any]]
+"""The number and the cells of a row that is not blank. An empty cell is ""."""
+
+SAMPLE_ROWS = 50
+_NOT_A_NAME = re.compile(r"[-+$€£\d\s.,:/%]+|\s.*|.{100,}", re.DOTALL)
+_YEAR = re.compile(r"(19|20)\d\d")
+
+
+class Table:
+    def __init__(self, file: File, source: Input, records: Iterator[Record]) -> None:
+        self.header_row = 0
+        self.header: list[Any] = []
+        if source.header_row:
+            records = dropwhile(lambda record: record[0] < (source.header_row or 0), records)
+        elif not source.columns:
+            sample = list(islice(records, SAMPLE_ROWS))
+            sample = sample[count_titles(sample) :]
+            _refuse_title(file, sample)
+            records = chain(sample, records)
+        if source.header_row or not source.columns:
+            self.header_row, self.header = next(records, (0, []))
+        self.records = records
+        names = source.columns or [str(cell).strip() for cell in self.header]
+        self.columns = [name or unnamed(place) for place, name in enumerate(names)]
+        self.unnamed = [unnamed(place) for place, name in enumerate(names) if not name]
+        if twice := repeated(self.columns):
+            raise InputError(
+                f"{file.name}, row {self.header_row}: two columns are named {twice[0]!r}; rename one, or set "
+                "the input's headerRow if the header is another row, or its columns if there is none"
+            )
+
+    def payload(self, cells: Sequence[Any]) -> dict[str, Any]:
+        payload = dict(zip(self.columns, cells, strict=False))
+        for name in self.unnamed:
+            if payload[name] == "":  # A margin, or a separator at the end of each line.
+                del payload[name]
+        return payload
+
+    def is_header(self, cells: list[Any]) -> bool:
+        """Files that were joined end to end repeat it."""
+        return cells == self.header and len(cells) > 1
+
+
+def unnamed(place: int) -> str:
+    return f"column{place + 1}"
+
+
+def count_titles(sample: Sequence[Record]) -> int:
+    """How many rows are above the header. In doubt none, since a row that is skipped is lost."""
+    rows = [cells for _, cells in sample]
+    filled = [_filled(cells) for cells in rows]
+    usual = max(Counter(filled).items(), key=lambda each: (each[1] * each[0], each[0]), default=(0, 0))[0]
+    place = next((place for place, count in enumerate(filled) if count >= usual), 0)
+    if not place or 2 * filled[0] > filled[place] or place == len(rows) - 1:
+        return 0
+    header, below = rows[place], rows[place + 1 :]
+    unnamed_index = len(rows[0]) == len(header) == filled[0] + 1 and rows[0][0] == ""  # As pandas saves.
+    fits = 2 * sum(len(cells) <= len(header) for cells in below) > len(below)
+    return place if fits and not unnamed_index and _are_names([each for each in header if each != ""]) else 0
+
+
+def _refuse_title(file: File, sample: Sequence[Record]) -> None:
+    filled = [_filled(cells) for _, cells in sample]
+    if len(filled) > 2 and filled[0] == 1 and median_low(filled[1:]) > 2:
+        raise InputError(
+            f"{file.name}, row {sample[0][0]}: this names one column, but the rows below have more; set the "
+            "input's headerRow if it is a title, or its format to lines if each line is one text"
+        )
+
+
+def _filled(cells: list[Any]) -> int:
+    return len(cells) - cells.count("")
+
+
+def _are_names(cells: list[Any]) -> bool:
+    texts = [str(cell) for cell in cells]
+    return not any(_NOT_A_NAME.fullmatch(text) and not _YEAR.fullmatch(text) for text in texts)

@@ -1,0 +1,17 @@
+"""The limits on what an input may hold. docs/inputs.md states them."""
+
+from swarmrun.errors import InputError
+
+MAX_ROW_CHARS = 32 * 2**20
+MAX_DOCUMENT_BYTES = 256 * 2**20
+MAX_DEPTH = 200
+# Real data packs to a tenth or so. What packs far better is accepted while it is small.
+_FREE_UNPACKED_BYTES, _MAX_RATIO = 256 * 2**20, 200
+
+
+def check_unpacked(name: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(_FREE_UNPACKED_BYTES, _MAX_RATIO * packed):
+        raise InputError(
+            f"{name} unpacks to over {_FREE_UNPACKED_BYTES // 2**20} MiB and over {_MAX_RATIO} times "
+            "its size; if that is right, give it unpacked or in parts"
+        )

@@ -1,0 +1,128 @@
+"""One input: from its rows to tasks, and the check that they have the fields that the manifest names."""
+
+import posixpath
+from collections.abc import Collection, Generator, Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from swarmrun.errors import InputError
+from swarmrun.inputs.chunks import CHUNK_FIELD, split
+from swarmrun.inputs.formats import READERS, Reader, reader_for
+from swarmrun.inputs.row import Row
+from swarmrun.inputs.settings import named_settings, read_settings
+from swarmrun.inputs.sources import find_files
+from swarmrun.inputs.task import InputTask
+from swarmrun.remote.access import host_of, without_secrets
+from swarmrun.spec import Spec
+from swarmrun.spec.base import suggest
+from swarmrun.spec.inputs import Chunk
+from swarmrun.spec.prompts import Prompt, as_text
+
+_MAX_FIELDS_NOTED = 10_000
+_encode = msgspec.json.Encoder().encode
+
+
+class Reading:
+    def __init__(self, spec: Spec, number: int, home: Path) -> None:
+        self._spec, self._source, self._label = spec, spec.inputs[number], f"spec.inputs[{number}]"
+        self._settings = named_settings(spec, self._source)
+        self._worker = spec.worker(self._source.worker).name
+        self._workers = set() if self._source.worker_field else {self._worker}
+        self._first_problem = ""
+        self.fields: dict[str, object] = {}
+        self.tasks = self._read(number, home)
+
+    def has(self, field: str) -> bool:
+        """Whether some row has the field. If a limit ended the reading, it goes on until one does."""
+        while field not in self.fields and next(self.tasks, None):
+            pass
+        return field in self.fields or len(self.fields) >= _MAX_FIELDS_NOTED
+
+    def check(self) -> None:
+        source = self._source
+        while not self.fields and next(self.tasks, None):
+            pass
+        if not self.fields:
+            what = without_secrets(source.uri or "items")
+            raise InputError(f"{self._label}: {what} has no usable rows. {self._first_problem}".strip())
+        wanted = {
+            field: f"the prompt of worker {name!r}"
+            for name in sorted(self._workers)
+            for field in sorted(Prompt(self._spec.worker(name).prompt).fields)
+        }
+        wanted |= {each.field: each.option for each in self._settings}
+        if source.id_field:
+            wanted[source.id_field] = "idField"
+        if source.chunk:
+            wanted[source.chunk.field] = "chunk.field"
+        for field, user in wanted.items():
+            if not self.has(field):
+                require_field(field, self.fields, f"{self._label}: {user}")
+
+    def _read(self, number: int, home: Path) -> Generator[InputTask, None, None]:
+        source = self._source
+        if source.uri is None:
+            rows = (Row(place, item) for place, item in enumerate(source.items or (), 1))
+            yield from self._tasks(f"items{number or ''}", READERS["json"], rows, "")
+            return
+        try:
+            for file in find_files(source, source.uri, home):
+                if reader := reader_for(file, source):
+                    in_folder = file.origin != "named" and not reader.unit
+                    area = posixpath.dirname(file.name) or "." if in_folder else ""
+                    yield from self._tasks(file.name, reader, reader.read(file, source), area)
+        except OSError as error:
+            what = error.filename or without_secrets(source.uri)
+            raise InputError(f"{self._label}: cannot read {what}: {error.strerror or error}") from None
+
+    def _tasks(self, name: str, reader: Reader, rows: Iterable[Row], area: str) -> Iterator[InputTask]:
+        fields, worker, id_field, settings = self.fields, self._worker, self._source.id_field, self._settings
+        chunk = self._source.chunk or (None if reader.unit else Chunk())
+        for number, payload, json, problem in rows:
+            task_id = f"{name}:{number}" if number else name
+            if id_field and (given := payload.get(id_field)) not in (None, ""):
+                task_id = given if type(given) is str else as_text(given)
+            own_area = host_of(payload["url"]) if "url" in payload else area
+            task = InputTask(
+                task_id, worker, "" if chunk else (json or _encode(payload)).decode(), None, own_area
+            )
+            if not problem and len(fields) < _MAX_FIELDS_NOTED:
+                fields.update(payload)
+            if not (problem or settings or chunk):
+                yield task
+                continue
+            try:
+                if problem:
+                    raise ValueError(problem)
+                yield from self._shaped(
+                    task, Row(number, payload, json), chunk, paged=reader is READERS["pdf"]
+                )
+            except ValueError as error:
+                problem = f"{name}, {reader.unit} {number}: {error}" if number else str(error)
+                self._first_problem = self._first_problem or problem
+                yield task._replace(payload=(json or _encode(payload)).decode(), problem=problem)
+
+    def _shaped(self, task: InputTask, row: Row, chunk: Chunk | None, *, paged: bool) -> Iterator[InputTask]:
+        """The task with its row's own settings, in chunks if it is long. Raises ValueError for a bad row."""
+        own = read_settings(self._settings, row.payload)
+        task = task._replace(**own)
+        self._workers.add(task.worker)
+        text = row.payload.get(chunk.field) if chunk else None
+        # Where chunks are asked for, a short text is one too, so that a prompt can count on the field.
+        if not (chunk and isinstance(text, str) and (self._source.chunk or len(text) > chunk.size)):
+            yield task._replace(payload=task.payload or (row.json or _encode(row.payload)).decode())
+            return
+        if CHUNK_FIELD in row.payload:
+            raise ValueError(f"it has a field {CHUNK_FIELD!r}, which splitting would replace; rename it")
+        self.fields[CHUNK_FIELD] = None
+        for number, payload in enumerate(split(row.payload, task.id, chunk, paged=paged), 1):
+            piece = task._replace(payload=_encode(payload).decode())
+            if len(text) > chunk.size:
+                piece = piece._replace(id=f"{task.id}#part{number}", area=own.get("area", task.id))
+            yield piece
+
+
+def require_field(field: str, fields: Collection[str], user: str) -> None:
+    if field not in fields:
+        raise InputError(f"{user} names {field!r}, which no row has: {suggest(field, fields)}")

@@ -1,0 +1,31 @@
+"""Where files are. Each source is a function from an input's uri to its files, in a fixed order.
+
+A file can be opened only until the next one is taken.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from swarmrun.errors import InputError
+from swarmrun.inputs.file import File
+from swarmrun.inputs.sources.bucket import bucket_files
+from swarmrun.inputs.sources.git import is_repository, repository_files
+from swarmrun.inputs.sources.local import local_files
+from swarmrun.inputs.sources.web import web_file
+from swarmrun.remote.access import is_bucket, without_secrets
+from swarmrun.spec import Input
+
+
+def find_files(source: Input, uri: str, home: Path) -> Iterator[File]:
+    if is_bucket(uri):
+        return bucket_files(source, uri)
+    if is_repository(uri) or source.ref:
+        return repository_files(source, uri, home)
+    if uri.startswith(("https://", "http://")):
+        return web_file(source, uri)
+    if "://" in uri:
+        raise InputError(
+            f"{without_secrets(uri)}: give a path, or an address that starts with https://, s3://, gs://, "
+            "az:// or git+https://"
+        )
+    return local_files(uri, home)

@@ -1,0 +1,68 @@
+"""Objects, globs and folders in an object store."""
+
+import io
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import TYPE_CHECKING
+
+from swarmrun.errors import InputError
+from swarmrun.inputs.file import File, Origin
+from swarmrun.outputs.layout import COMMITS
+from swarmrun.remote.buckets import Bucket
+from swarmrun.spec import Input
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
+
+# A folder of small objects is slow for the round trips, so several are fetched at once.
+_AT_ONCE, _SMALL_BYTES = 32, 2**20
+
+
+def bucket_files(source: Input, uri: str) -> Iterator[File]:
+    bucket = Bucket(uri, source.credentials_secret_ref)
+    origin, found = _find(bucket)
+    if not found:
+        raise InputError(f"{uri}: no such object or folder")
+
+    def fetch(each: "ObjectMeta") -> File:
+        file = File(f"{bucket.uri}/{each['path']}", each["size"], partial(bucket.open, each), origin)
+        if file.size > _SMALL_BYTES:
+            return file
+        return file._replace(open_raw=partial(io.BytesIO, bucket.read(each["path"])))
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        for start in range(0, len(found), _AT_ONCE):
+            yield from pool.map(fetch, found[start : start + _AT_ONCE])
+
+
+def _find(bucket: Bucket) -> "tuple[Origin, list[ObjectMeta]]":
+    key = bucket.key.strip("/")
+    if key and not bucket.key.endswith("/") and (named := bucket.head(key)):
+        return "named", [named]
+    parts = key.split("/") if key else []
+    fixed = next((place for place, part in enumerate(parts) if re.search(r"[*?[]", part)), len(parts))
+    listed = sorted(bucket.list("/".join(parts[:fixed])), key=lambda each: each["path"].split("/"))
+    paths = [each["path"] for each in listed]
+    outputs = tuple({path.partition(f"{COMMITS}/")[0] for path in paths if f"/{COMMITS}/" in f"/{path}"})
+    # Consoles and sync tools make an empty object for each folder.
+    folders = {path[: slash.start()] for path in paths for slash in re.finditer("/", path)} | {key}
+    return "glob" if parts[fixed:] else "folder", [
+        each
+        for each in listed
+        if (each["size"] or each["path"] not in folders)
+        and not each["path"].startswith(outputs)
+        and _matches(each["path"].split("/")[fixed:], parts[fixed:] or ["**"])
+    ]
+
+
+def _matches(names: list[str], patterns: list[str]) -> bool:
+    """As a local glob does: ** is any number of names, and no wildcard matches what is hidden."""
+    if not patterns or not names:
+        return not names and patterns in ([], ["**"])
+    visible = not names[0].startswith(".") or patterns[0].startswith(".")
+    if patterns[0] == "**":
+        return _matches(names, patterns[1:]) or (visible and _matches(names[1:], patterns))
+    return visible and fnmatchcase(names[0], patterns[0]) and _matches(names[1:], patterns[1:])
