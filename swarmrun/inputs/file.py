@@ -44,12 +44,12 @@ class File(NamedTuple):
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise InputError(f"{self.name} is damaged or cut short: {error}") from None
 
-    def is_text(self, encoding: str) -> bool:
+    def is_text(self, encoding: str, *, by_first_line: bool) -> bool:
         if encoding.startswith(("utf-16", "utf-32")):
             return True
         try:
             with self.open() as content:
-                start = content.read(_SNIFFED_BYTES)
+                start = (content.readline if by_first_line else content.read)(_SNIFFED_BYTES)
         except InputError:  # Its reader will report the damage.
             return True
         return b"\0" not in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

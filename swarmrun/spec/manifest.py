@@ -5,45 +5,30 @@ from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML
-from ruamel.yaml.constructor import SafeConstructor
-from ruamel.yaml.error import YAMLError
 
 from swarmrun.errors import ManifestError
 from swarmrun.spec.approval import DIGEST_PATTERN
 from swarmrun.spec.base import DURATION_PATTERN, NAME_PATTERN, OBJECT_NAME_PATTERN
 from swarmrun.spec.models import URL_PATTERN
-from swarmrun.spec.run import KIND, SwarmRun
+from swarmrun.spec.run import KIND, RUN_NAME_PATTERN, SwarmRun
 from swarmrun.spec.workers import HANDLER_PATTERN
+from swarmrun.spec.yaml_file import read_documents
 
 _PATTERN_CURES = {
     DIGEST_PATTERN: "copy the whole of status.audit.digest, from sha256: on",
     DURATION_PATTERN: "write a duration such as 90s, 15m or 2h30m",
     NAME_PATTERN: "use letters and digits, with '-', '_' or '.' between them",
     OBJECT_NAME_PATTERN: "use lower-case letters and digits, with '-' or '.' between them",
+    RUN_NAME_PATTERN: "use lower-case letters a to z, digits and '-', and start with a letter",
     URL_PATTERN: "write an address that starts with http:// or https://",
     HANDLER_PATTERN: "write module:function, such as handlers:classify",
 }
 
 
-class _JsonConstructor(SafeConstructor):
-    """Leaves dates as they were typed, as Kubernetes does."""
-
-
-_JsonConstructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
-
-
 def load_manifest(path: Path) -> SwarmRun:
     """The file's SwarmRun. Other objects beside it, such as a ConfigMap, are passed over."""
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _JsonConstructor
-    try:
-        with path.open("rb") as file:
-            documents = [document for document in yaml.load_all(file) if document is not None]
-    except OSError as error:
-        raise ManifestError(f"{path}: {error.strerror}") from None
-    except (YAMLError, RecursionError) as error:
-        raise ManifestError(f"{path} is not valid YAML: {error}") from None
+    if not (documents := read_documents(path)):
+        raise ManifestError(f"{path} is empty")
     if len(documents) > 1:
         documents = [each for each in documents if isinstance(each, dict) and each.get("kind") == KIND]
     if len(documents) != 1:

@@ -22,6 +22,7 @@ from swarmrun.spec.termination import Termination
 from swarmrun.spec.workers import Worker
 
 GROUP, VERSION, KIND, PLURAL = "swarmrun.dev", "v1alpha1", "SwarmRun", "swarmruns"
+RUN_NAME_PATTERN = r"^[a-z]([-a-z0-9]*[a-z0-9])?$"
 
 _MIN_WITHIN_MAX = "min must not be above max"
 _SOME_CAP = "give tokens, usd or both"
@@ -214,7 +215,7 @@ class Spec(SpecModel):
 
 class Metadata(CamelModel):
     # Short enough to leave room for the suffixes of the objects that are named after it.
-    name: Annotated[str, Field(pattern=r"^[a-z]([-a-z0-9]*[a-z0-9])?$", max_length=40)]
+    name: Annotated[str, Field(pattern=RUN_NAME_PATTERN, max_length=40)]
 
 
 class SwarmRun(SpecModel):

@@ -37,6 +37,7 @@ def test_a_bad_line_fails_alone(tmp_path):
         return '{"a":' * depth + "1" + "}" * depth
 
     lines = ['{"a": "x\u2028y"}', "[1]", '{"a":', nested(201), nested(100_000), "\ufeff" + nested(200)]
+    lines += ['{"é": NaN}', '{"a": -Infinity}']
     assert payloads(tmp_path, "a.jsonl", "\n".join(lines)) == [
         {"a": "x\u2028y"},
         "a.jsonl, line 2: expected a JSON object, in curly braces",
@@ -44,6 +45,7 @@ def test_a_bad_line_fails_alone(tmp_path):
         "a.jsonl, line 4: it is nested more than 200 deep",
         "a.jsonl, line 5: it is nested more than 200 deep",
         json.loads(nested(200)),
+        *(f"a.jsonl, line {n}: JSON has no NaN or Infinity; write null, or put it in quotes" for n in (7, 8)),
     ]
 
 
@@ -52,6 +54,7 @@ def test_a_bad_line_fails_alone(tmp_path):
     [
         ("[" + '{"a": 1},\n' * 20_000 + "{'a': 2}]", {}, "a.json, line 20001: this is not valid JSON"),
         ('[{"a": 1}\n', {}, "line 2: expected ',', found the end of the file"),
+        ('[\n{"a": 1}\n]', {"format": "jsonl"}, "set the input's format to json"),
         ("[" * 1_000_000, {}, "nested more than 200 deep"),
         (
             '{"items": []}',
@@ -59,7 +62,7 @@ def test_a_bad_line_fails_alone(tmp_path):
             "rowsAt names 'item', which is not there: did you mean 'items'",
         ),
     ],
-    ids=["quotes", "cut", "deep", "rowsAt"],
+    ids=["quotes", "cut", "array", "deep", "rowsAt"],
 )
 def test_json_whose_rows_cannot_be_told_apart_is_refused(tmp_path, content, options, message):
     with pytest.raises(InputError, match=message):

@@ -98,6 +98,7 @@ ROWS = [{"id": "01", "text": "a b", "stars": "5"}, {"id": "02", "text": "c", "st
         "Reviews, March\n\nid;text;stars\n01;a b;5\n02;c;\n",
         "Reviews,,\nExported,2024-03-01,\n,,\nid,text,stars\n01,a b,5\n02,c,\n",
         "sep=;\r\nid;text;stars\r\n01;a b;5\r\n02;c;\r\n",
+        'id, text, stars\n01, "a b", 5\n02, c, \n',
         "id,text,stars,\n01,a b,5,\n02,c,\n",
         "id,text,stars\r01,a b,5,,\r02,c,\r",
         ",id,text,stars\n,01,a b,5\n,02,c,\n",
@@ -130,7 +131,7 @@ def test_the_header_row_can_be_named_and_its_names_replaced(tmp_path):
 
 
 def test_a_huge_cell_arrives_whole(tmp_path):
-    text = "line\n" * 400_000
+    text = " \0line\n" * 400_000
     assert payloads(tmp_path, "a.csv", f'id,text\n1,"{text}"\n') == [{"id": "1", "text": text}]
 
 

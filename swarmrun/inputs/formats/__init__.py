@@ -51,7 +51,8 @@ def reader_for(file: File, source: Input) -> Reader | None:
         is_lock = "/~$" in f"/{file.name}"  # Office leaves one beside each file that is open.
         chosen = file.origin in ("named", "glob") or reader is by_suffix
         return reader if chosen and not is_lock else None
-    if file.is_text(source.encoding):
+    # An export may have a NUL in some cell.
+    if file.is_text(source.encoding, by_first_line=reader is by_suffix and bool(reader.unit)):
         return reader
     if file.origin != "named":
         return None

@@ -32,7 +32,8 @@ def _read(file: File, source: Input, delimiters: str) -> Iterator[Row]:
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
         sample[0], delimiters = "\n", hint[1]
     delimiter = source.delimiter or max(delimiters, key=lambda each: _fit(sample, source, each))
-    table = Table(file, source, _records(chain(sample, text), delimiter))
+    spaced = not source.columns and _is_spaced(sample, delimiter)
+    table = Table(file, source, _records(chain(sample, text), delimiter, spaced=spaced))
     width, named = len(table.columns), table.columns
     while named and named[-1] in table.unnamed:
         named = named[:-1]
@@ -54,7 +55,13 @@ def _fit(sample: list[str], source: Input, delimiter: str) -> int:
     return widths.count(widths[0]) if widths and widths[0] > 1 else 0
 
 
-def _records(text: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _is_spaced(sample: list[str], delimiter: str) -> bool:
+    """Whether a space follows each of the header's separators, as in a file that was typed."""
+    _, header = next(_records(sample, delimiter), (0, []))
+    return len(header) > 1 and header[0][:1] != " " and all(cell[:1] == " " for cell in header[1:])
+
+
+def _records(text: Iterable[str], delimiter: str, *, spaced: bool = False) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with its line number. A stray quote never swallows the rows below it."""
     source = iter(text)
     taken: list[str] = []
@@ -71,7 +78,7 @@ def _records(text: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[st
 
     number, width = 1, 0
     while True:
-        reader = csv.reader(iter(next_line, ""), delimiter=delimiter, strict=True)
+        reader = csv.reader(iter(next_line, ""), delimiter=delimiter, strict=True, skipinitialspace=spaced)
         try:
             for cells in reader:
                 if len(taken) > 1 and all(1 < len(split(line)) == (width or len(cells)) for line in taken):

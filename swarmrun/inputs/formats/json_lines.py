@@ -1,10 +1,12 @@
 """JSON Lines: one object a line."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
+from swarmrun.errors import InputError
 from swarmrun.inputs.file import File
 from swarmrun.inputs.limits import MAX_DEPTH
 from swarmrun.inputs.row import Row
@@ -17,6 +19,10 @@ def read_json_lines(file: File, source: Input) -> Iterator[Row]:
     for number, line in enumerate(file.lines(source.encoding), 1):
         # Files that were joined end to end have byte-order marks in the middle.
         if text := line.strip().removeprefix("\ufeff"):
+            if number == 1 and (text in ("{", "[") or text.startswith("[{")):
+                raise InputError(
+                    f"{file.name}, line 1: this is not one object a line; set the input's format to json"
+                )
             yield json_row(number, text)
 
 
@@ -27,6 +33,10 @@ def json_row(number: int, text: str) -> Row:
         payload = msgspec.json.decode(content)
     except msgspec.DecodeError as error:
         problem = str(error)
+        if (at := re.search(r"byte (\d+)", problem)) and content.startswith(
+            (b"NaN", b"Infinity"), int(at[1])
+        ):
+            problem = "JSON has no NaN or Infinity; write null, or put it in quotes"
     except RecursionError:
         problem = TOO_DEEP
     else:
