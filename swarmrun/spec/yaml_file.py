@@ -1,4 +1,4 @@
-"""A YAML file as the JSON that Kubernetes would make of it, with messages for what editors and chats do to it."""
+"""A YAML file as the JSON that Kubernetes would make of it."""
 
 import re
 from pathlib import Path
@@ -48,7 +48,7 @@ def read_documents(path: Path) -> list[Any]:
         raise ManifestError(f"{path} is not valid YAML: {_explain(error)}") from None
     except ReaderError as error:
         raise ManifestError(
-            f"{path} is not valid YAML: at position {error.position:,}, {error.reason}; save it as plain UTF-8 text"
+            f"{path}, position {error.position:,}: {error.reason}; save it as plain UTF-8 text"
         ) from None
     except RecursionError:
         raise ManifestError(f"{path} is nested more than {MAX_DEPTH} deep") from None

@@ -83,7 +83,7 @@ def test_typed_values_stay_as_they_were_typed_and_other_objects_are_passed_over(
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("a: 1\na: 2", "duplicate key"), ("", "0 objects"), ("a: [", "line 1")]
+    ("text", "message"), [("a: 1\na: 2", "duplicate key"), ("", "is empty"), ("a: [", "line 1")]
 )
 def test_broken_yaml_is_explained(tmp_path, text, message):
     (tmp_path / "run.yaml").write_text(text)

@@ -76,7 +76,23 @@ spec:
                       maxLength: 4096
                       minLength: 1
                       type: string
-                      description: A file, glob or folder. Relative to the manifest when local, and to configMapRef or volumeClaimRef on a cluster.
+                      description: A file, glob or folder, as a path or in an object store (s3://, gs://, az://); a file on the web; or a git repository. A path is relative to the manifest when local, and to configMapRef or volumeClaimRef on a cluster.
+                    ref:
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                      description: The branch, tag or commit of a git repository. By default a remote one's main branch, and a local one's working files.
+                    credentialsSecretRef:
+                      properties:
+                        name:
+                          description: The name of an object in the run's namespace.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      description: On a cluster, the Secret whose keys are the variables that open uri, such as AWS_ACCESS_KEY_ID, or HTTP_USERNAME and HTTP_PASSWORD. When local, the variables themselves are read.
                     items:
                       items:
                         type: object
@@ -110,17 +126,57 @@ spec:
                       enum:
                       - csv
                       - tsv
+                      - json
                       - jsonl
-                      - text
+                      - parquet
+                      - excel
                       - lines
+                      - text
+                      - html
+                      - pdf
+                      - word
                       type: string
-                      description: "How to read the files. By default their suffix decides, and a folder's files are text: one task a file, with the fields path and text. With lines, each line is a task with the field text."
+                      description: How to read the files. By default their suffix decides, and a folder's files are documents, with the fields path and text. With lines, each line is a task with the field text.
+                    chunk:
+                      description: How to split long texts. By default documents are split at 32,000 characters, and rows never.
+                      properties:
+                        size:
+                          default: 32000
+                          description: The most characters in a chunk. English has about four to a token.
+                          maximum: 32000000
+                          minimum: 20
+                          type: integer
+                        overlap:
+                          maximum: 16000000
+                          minimum: 0
+                          type: integer
+                          description: The fewest characters that a chunk repeats from the one before it. By default a twentieth of size.
+                        field:
+                          default: text
+                          description: The field to split. The row's other fields go with each chunk.
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: overlap must be at most half of size
+                        rule: '!has(self.overlap) || !has(self.size) || self.overlap * 2 <= self.size'
+                    sheet:
+                      type: string
+                      description: The sheet of an Excel file. Needed where several have cells.
+                    rowsAt:
+                      minLength: 1
+                      type: string
+                      description: Where a JSON file has its array of rows, such as data.items. By default at the top.
+                    headerRow:
+                      maximum: 10000
+                      minimum: 1
+                      type: integer
+                      description: The line or row of a CSV, TSV or Excel file's header. By default the first below any titles.
                     columns:
                       items:
                         type: string
                       minItems: 1
                       type: array
-                      description: Column names for a CSV or TSV file that has no header row.
+                      description: Column names for a CSV, TSV or Excel file that has no header, or in place of those in headerRow.
                     delimiter:
                       maxLength: 1
                       minLength: 1
@@ -164,6 +220,17 @@ spec:
                     rule: '[has(self.items), has(self.configMapRef), has(self.volumeClaimRef)].filter(x, x).size() < 2'
                 maxItems: 100
                 type: array
+              sample:
+                exclusiveMinimum: true
+                maximum: 1000000
+                type: number
+                description: 'Run a random part of the tasks, the same each time: this many, or below 1, this share.'
+                minimum: 0
+              limit:
+                maximum: 1000000000000000
+                minimum: 1
+                type: integer
+                description: Run only the first tasks, of the sample if there is one. Raise it to go on with the same run.
               models:
                 description: The model tiers.
                 items:

@@ -42,7 +42,7 @@ def json_row(number: int, text: str) -> Row:
     else:
         if not isinstance(payload, dict):
             problem = "expected a JSON object, in curly braces"
-        elif len(content) > 2 * MAX_DEPTH and _too_deep(payload):
+        elif len(content) > 2 * MAX_DEPTH and ("[" in text or text.find("{", 1) > 0) and _too_deep(payload):
             problem = TOO_DEEP
         else:
             return Row(number, payload, content)
