@@ -43,7 +43,9 @@ def synthesis_share(config: RunConfig) -> SynthesisShare:
     shares = [_share(config, synthesis) for synthesis in config.spec.syntheses.values()]
     return SynthesisShare(
         base=Amount(sum(each.base.tokens for each in shares), sum(each.base.cost for each in shares)),
-        per_byte={unit: max((each.per_byte[unit] for each in shares), default=0) for unit in ("tokens", "cost")},
+        per_byte={
+            unit: max((each.per_byte[unit] for each in shares), default=0) for unit in ("tokens", "cost")
+        },
     )
 
 
@@ -74,6 +76,8 @@ def describe(shortfall: Shortfall | None, spec: Spec) -> str:
         for amount in (shortfall.needed, max(0, shortfall.left))
     )
     if shortfall.share:
-        return f"A child swarm's next call may take {needed}, and its share has {left} left. Raise it to go on."
+        return (
+            f"A child swarm's next call may take {needed}, and its share has {left} left. Raise it to go on."
+        )
     share = ", with the synthesis's share," if spec.synthesis else ""
     return f"The next call{share} may take {needed}, and the budget has {left} left. Raise it to go on."

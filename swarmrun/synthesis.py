@@ -37,7 +37,9 @@ class Reading:
 
     def __init__(self, spec: Spec) -> None:
         syntheses = spec.syntheses
-        self._chosen = {each.name: syntheses[each.swarm].fields for each in spec.workers if each.swarm in syntheses}
+        self._chosen = {
+            each.name: syntheses[each.swarm].fields for each in spec.workers if each.swarm in syntheses
+        }
         self._prompts = {worker.name: Prompt(worker.prompt) for worker in spec.workers if not worker.handler}
 
     def line(self, task_id: str, worker: str, payload: dict[str, Any], result_json: str) -> str:

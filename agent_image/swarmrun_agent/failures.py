@@ -1,6 +1,5 @@
 """The ways in which a task can end without a result."""
 
-
 EXPIRED = "Expired"
 
 

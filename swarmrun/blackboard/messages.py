@@ -151,6 +151,7 @@ class Reply(Message):
 class Seat(Message):
     name: str
     pool: str = ""
+    dismissed: bool = False
     completed: int = 0
     failed: int = 0
     notice: Cause | None = None

@@ -8,8 +8,8 @@ import typer
 from swarmrun.cli.progress import Progress
 from swarmrun.cli.summary import summary
 from swarmrun.cli.text import printable
-from swarmrun.errors import ManifestError, SwarmError
-from swarmrun.local.launcher import local_config, run_locally
+from swarmrun.errors import SwarmError
+from swarmrun.local.launcher import could_not_begin, local_config, run_locally
 from swarmrun.outputs.reader import OutputReader
 from swarmrun.spec import Phase, SwarmRun
 from swarmrun.spec.manifest import load_manifest
@@ -44,7 +44,7 @@ def run_manifest(file: Path, output: Path | None, reuse: str | None, *, retry_fa
         if status.started_at:
             typer.echo(printable(summary(OutputReader(output).status())))
         typer.echo("Run the same command again to resume.")
-    elif not status.audit or status.reason == ManifestError.reason:  # It could not begin.
+    elif could_not_begin(status):
         raise SwarmError(status.message)
     else:
         typer.echo(printable(f"{summary(status)}\n\nOutput: {output}"))

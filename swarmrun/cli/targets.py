@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from swarmrun.errors import OutputError
-from swarmrun.local.workspace import was_killed
+from swarmrun.local.workspace import local_status
 from swarmrun.outputs.layout import is_output
 from swarmrun.outputs.reader import OutputReader
-from swarmrun.spec import Phase, Status
+from swarmrun.spec import Status
 from swarmrun.spec.base import OBJECT_NAME_PATTERN
 
 if TYPE_CHECKING:
@@ -33,7 +33,4 @@ def find_run(target: str, namespace: str | None, context: str | None) -> Run:
 
 def run_status(target: str, namespace: str | None, context: str | None) -> Status:
     found = find_run(target, namespace, context)
-    status = found.status()
-    if isinstance(found, OutputReader) and not status.phase.at_rest and was_killed(Path(target)):
-        return status.model_copy(update={"phase": Phase.SUSPENDED, "reason": "Interrupted", "agents": 0})
-    return status
+    return local_status(found) if isinstance(found, OutputReader) else found.status()

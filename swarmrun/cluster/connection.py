@@ -2,13 +2,14 @@
 
 import json
 import os
+import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from kubernetes import client, config
 from kubernetes.client.exceptions import ApiException
-from kubernetes.stream import stream
+from kubernetes.stream import portforward, stream
 from urllib3.exceptions import HTTPError
 from websocket import WebSocket
 from yaml import YAMLError  # type: ignore[import-untyped]
@@ -71,8 +72,27 @@ class Connection:
             # The client joins the handshake's status line, headers and body with this mark.
             status, *rest = str(error.reason).split(" -+-+- ")
             raise SwarmError(f"cannot connect to pod {pod}: {status} {' '.join(rest[1:])}") from None
-        socket: WebSocket = opened.sock
-        return socket
+        websocket: WebSocket = opened.sock
+        return websocket
+
+    def forward(self, pod: str, port: int) -> socket.socket:
+        """A connection to a port on the pod's loopback address."""
+        method = self.core.connect_get_namespaced_pod_portforward
+        try:
+            forwarded = portforward(method, pod, self.namespace, ports=str(port))
+        except ApiException as error:
+            if "403 Forbidden" in str(error.reason):
+                raise SwarmError("the Python client needs the right to create pods/portforward") from None
+            raise ConnectionError(str(error.reason)) from None
+        connection: socket.socket = forwarded.socket(port)
+        return connection
+
+    def apply_swarm_run(self, manifest: KubeObject) -> None:
+        apply = self._custom.patch_namespaced_custom_object
+        where = {"group": GROUP, "version": VERSION, "plural": PLURAL, "name": manifest["metadata"]["name"]}
+        how = {"field_manager": "swarmrun", "force": True, "_content_type": "application/apply-patch+yaml"}
+        if not self.call(apply, **where, **how, body=manifest):
+            raise SwarmError(f"the cluster has no namespace {self.namespace}, or no SwarmRun operator")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

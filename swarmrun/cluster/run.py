@@ -1,6 +1,7 @@
 """A run on a cluster, by its name."""
 
 import io
+import socket
 from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, BinaryIO
@@ -16,6 +17,7 @@ from swarmrun.cluster.conventions import (
 )
 from swarmrun.cluster.pods import is_ready, is_terminating
 from swarmrun.errors import SwarmError
+from swarmrun.launch import CONTROL_PORT
 from swarmrun.spec import Status
 from swarmrun.spec.approval import Decision
 
@@ -61,6 +63,19 @@ class ClusterRun:
                     raise
         with reader_pod(cluster, self.name, self._output_claim(run)) as reader:
             return execute(cluster, reader, words, sink)
+
+    def connect(self) -> socket.socket:
+        """A connection to the monitor's port for clients. Raises OSError while there is no monitor."""
+        return self._cluster.forward(self.monitor_pod(), CONTROL_PORT)
+
+    def monitor_pod(self) -> str:
+        run = self._cluster.swarm_run(self.name)
+        if not (monitor := run and self._monitor(run)):
+            raise ConnectionError(f"{self.name} has no monitor now")
+        return monitor
+
+    def suspend(self) -> None:
+        self._cluster.patch_swarm_run(self.name, {"spec": {"suspend": True}})
 
     @cached_property
     def _cluster(self) -> "Connection":

@@ -8,14 +8,13 @@ import sys
 import tempfile
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from swarmrun.blackboard import UNAVAILABLE, Blackboard
-from swarmrun.errors import SwarmError
+from swarmrun.errors import ManifestError, SwarmError
 from swarmrun.launch import (
     AGENT_MODULE,
     AGENT_NAME_VARIABLE,
@@ -29,8 +28,8 @@ from swarmrun.local.child import Child
 from swarmrun.local.redis_server import find_redis, redis_command
 from swarmrun.local.workspace import workspace
 from swarmrun.outputs.layout import CONFIG, LOG, WORK
-from swarmrun.prices import tariffs
 from swarmrun.pools import wanted_pools
+from swarmrun.prices import tariffs
 from swarmrun.spec import Phase, Status, SwarmRun
 
 TICK_SECONDS = 0.05
@@ -67,6 +66,10 @@ def run_locally(
         if status.audit:  # The journal has everything.
             shutil.rmtree(work)
     return status
+
+
+def could_not_begin(status: Status) -> bool:
+    return status.phase.at_rest and (not status.audit or status.reason == ManifestError.reason)
 
 
 class _Launcher:
@@ -130,7 +133,7 @@ class _Launcher:
             self._keep("redis", self._redis_command, self._redis_log)
             self._keep("monitor", self._python(MONITOR_MODULE), self._log)
             await self._reap_agents()
-            self._scale(wanted_pools(self._config.spec, status))
+            await self._scale(wanted_pools(self._config.spec, status))
             await asyncio.sleep(TICK_SECONDS)
             try:
                 latest = await self._board.status() or status
@@ -162,9 +165,14 @@ class _Launcher:
                     await self._board.evict([name], died=not agent.stopping)
                     self._agents.pop(name).kill()
 
-    def _scale(self, wanted: dict[str, int]) -> None:
+    async def _scale(self, wanted: dict[str, int]) -> None:
+        dismissed = []
+        if Counter(self._pools[name] for name in self._agents) - Counter(wanted):
+            with suppress(*UNAVAILABLE):
+                dismissed = [seat.name for seat in await self._board.seats() if seat.dismissed]
         staying = dict.fromkeys(wanted, 0)
-        for name, agent in self._agents.items():
+        # One that the client has dismissed is leaving anyway, so it is the first to be stopped.
+        for name, agent in sorted(self._agents.items(), key=lambda each: each[0] in dismissed):
             pool = self._pools[name]
             if not agent.stopping and staying.get(pool, 0) < wanted.get(pool, 0):
                 staying[pool] += 1
@@ -175,7 +183,10 @@ class _Launcher:
         for pool in missing[: max(0, self._config.spec.agents.max - len(self._agents))]:
             name = f"agent-{len(self._pools) + 1}"
             environment = self._environment | {AGENT_NAME_VARIABLE: name, AGENT_POOL_VARIABLE: pool}
-            self._agents[name], self._pools[name] = Child(self._python(AGENT_MODULE), environment, self._log), pool
+            self._agents[name], self._pools[name] = (
+                Child(self._python(AGENT_MODULE), environment, self._log),
+                pool,
+            )
 
     def _python(self, module: str) -> list[str]:
         # -P keeps a file such as random.py in the current folder from shadowing a library.

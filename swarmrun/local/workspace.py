@@ -8,6 +8,8 @@ from pathlib import Path
 
 from swarmrun.errors import OutputError
 from swarmrun.outputs.layout import WORK, is_output
+from swarmrun.outputs.reader import OutputReader
+from swarmrun.spec import Phase, Status
 
 
 @contextmanager
@@ -33,7 +35,15 @@ def workspace(output: Path) -> Iterator[Path]:
                         output.rmdir()
 
 
-def was_killed(output: Path) -> bool:
+def local_status(output: OutputReader) -> Status:
+    """The output's status, which a launcher that was killed had no time to put right."""
+    status = output.status()
+    if not status.phase.at_rest and _was_killed(Path(output.store.root)):
+        return status.model_copy(update={"phase": Phase.SUSPENDED, "reason": "Interrupted", "agents": 0})
+    return status
+
+
+def _was_killed(output: Path) -> bool:
     """Whether a local run left its working files here, and no launcher is at work on them."""
     try:
         with (output / WORK / "lock").open() as lock:

@@ -153,7 +153,9 @@ class Journal:
                 content = self._read_segment(segment)
                 if latest or skip:
                     lines = content.splitlines(keepends=True)[skip:]
-                    content = b"".join(latest.get(decode_record(each).position, each) if latest else each for each in lines)
+                    content = b"".join(
+                        latest.get(decode_record(each).position, each) if latest else each for each in lines
+                    )
                 yield content
             skip = max(0, skip - segment.lines)
 

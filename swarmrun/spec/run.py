@@ -171,7 +171,9 @@ class Spec(SpecModel):
             raise ValueError("termination.quality needs a score, or a referee")
         check_references(self)
         if self.objective and not self.inputs and not self.plannable_workers:
-            raise ValueError("the queen's tasks have the fields task and objective; use {{ task }} in a prompt")
+            raise ValueError(
+                "the queen's tasks have the fields task and objective; use {{ task }} in a prompt"
+            )
         return self
 
     @model_validator(mode="before")

@@ -152,7 +152,9 @@ class Crew:
             usage=TaskUsage.of(claim.history.usage),
             claimed_at=claim.claimed_at,
         )
-        self._outbox.settle(Settlement(claim.key, claim.token, "failed", outcome.json(), 0, _mark(claim, None)))
+        self._outbox.settle(
+            Settlement(claim.key, claim.token, "failed", outcome.json(), 0, _mark(claim, None))
+        )
 
     def _requeue(self, claim: Claim, delay: float = 0) -> None:
         history = msgspec.json.encode(claim.history).decode()

@@ -34,7 +34,9 @@ class Traces:
         if area is None and rule.area_field in payload:
             area = as_text(payload[rule.area_field])
         area = area or host_of(payload.get("url")) or self._task.area or ""
-        child = Offspring(rule.worker or self._worker.name, identify(payload, rule.id_field), payload, area, priority)
+        child = Offspring(
+            rule.worker or self._worker.name, identify(payload, rule.id_field), payload, area, priority
+        )
         if len(self.spawned) >= MAX_SPAWNS and (child.worker, child.id) not in self.spawned:
             raise ValueError(f"a result may spawn at most {MAX_SPAWNS:,} tasks")
         self.spawned.setdefault((child.worker, child.id), child)

@@ -56,9 +56,10 @@ class Operations:
             await session.next_poll()
         return str(msgspec.json.decode(session.index.entry(position).json)["taskId"])
 
-    async def record(self, task_id: str) -> dict[str, Any] | None:
-        """The task's record, or None if it has none within a second."""
-        session, give_up_at = self._session, time.monotonic() + _LONGEST_WAIT
+    async def record(self, task_id: str, seconds: float | None) -> dict[str, Any] | None:
+        """The task's record, or None if it has none within so many seconds, or one."""
+        session = self._session
+        give_up_at = time.monotonic() + (_LONGEST_WAIT if seconds is None else min(seconds, _LONGEST_WAIT))
         if (position := session.index.position_of_id(task_id)) is None:
             raise SwarmError(f"the run has no task {task_id!r}")
         session.ledger.keep_records()
@@ -87,7 +88,11 @@ class Operations:
                 {
                     "id": seat.name,
                     "type": seat.pool or None,
-                    "status": "offline" if silence > 2 * session.rules.heartbeat else "busy" if key else "idle",
+                    "status": "offline"
+                    if silence > 2 * session.rules.heartbeat
+                    else "busy"
+                    if key
+                    else "idle",
                     "currentTask": msgspec.json.decode(entry.json)["taskId"] if entry else key,
                     "completedTasks": seat.completed,
                     "failedTasks": seat.failed,
@@ -96,22 +101,30 @@ class Operations:
             )
         return sorted(records, key=lambda record: str(record["id"]))
 
+    async def pool(self, worker: str | None) -> str | None:
+        """The kind of agent that a request for this worker gets."""
+        return self._worker(worker) if worker or self._spec.strategy != "balanced" else None
+
     async def request_agents(self, worker: str | None, count: int) -> None:
         """Keep at least so many agents of this kind."""
         session, balanced = self._session, self._spec.strategy == "balanced"
-        pool = self._worker(worker) if worker or not balanced else ANY
+        pool = worker or ANY
         wanted = session.snapshot.requested | {pool: count}
         # A balanced run always has an agent that takes any task.
         if sum(wanted.values()) + (balanced and not wanted.get(ANY)) > self._spec.agents.max:
-            raise SwarmError(f"the ceiling of {self._spec.agents.max} agents leaves no seat; raise agents.max")
+            raise SwarmError(
+                f"the ceiling of {self._spec.agents.max} agents leaves no seat; raise agents.max"
+            )
         session.orders.requested = wanted
         await session.next_poll()
         await session.next_poll()  # The first may have been under way.
         if session.snapshot.requested.get(pool) != count:
             raise Unavailable
 
-    async def dismiss(self, agent: str) -> None:
+    async def dismiss(self, agent: str, worker: str | None, count: int) -> None:
+        """Send an agent away, and keep no more than `count` of its kind for the client's sake."""
         await self._session.board.dismiss(agent)
+        await self.request_agents(worker, min(count, self._session.snapshot.requested.get(worker or ANY, 0)))
 
     def _worker(self, name: str | None) -> str:
         names = [worker.name for worker in self._spec.workers]

@@ -1,4 +1,4 @@
-"""Every task of the run, on the monitor's disk. It is rebuilt from the inputs and the journal at each start."""
+"""Every task of the run, on the monitor's disk, rebuilt from the inputs and the journal at each start."""
 
 import hashlib
 import sqlite3
@@ -131,13 +131,17 @@ class TaskIndex:
     def position_of_key(self, key: str) -> int | None:
         if key.isdecimal():
             return int(key)
-        query = "SELECT position FROM tasks WHERE key = ?1 UNION ALL SELECT position FROM aliases WHERE key = ?1"
+        query = (
+            "SELECT position FROM tasks WHERE key = ?1 UNION ALL SELECT position FROM aliases WHERE key = ?1"
+        )
         return cast("int | None", self._one(query, key))
 
     def position_of_id(self, task_id: str) -> int | None:
         # Made on first use, since most runs never look a task up by its id.
         self._database.execute("CREATE INDEX IF NOT EXISTS by_id ON tasks (id)")
-        return cast("int | None", self._one("SELECT position FROM tasks WHERE id = ?", _encode(task_id).decode()))
+        return cast(
+            "int | None", self._one("SELECT position FROM tasks WHERE id = ?", _encode(task_id).decode())
+        )
 
     def alias(self, keys: Iterable[tuple[str, int]]) -> None:
         """Let input tasks be found under the keys that they would have had as spawned ones."""

@@ -85,7 +85,9 @@ class Ledger:
     def backlog(self) -> Counter[str]:
         """By worker, the tasks and steps that are not settled."""
         if self._backlog is None:
-            self._backlog = Counter(name for at, name in self._index.column("worker") if self.state(at) == OPEN)
+            self._backlog = Counter(
+                name for at, name in self._index.column("worker") if self.state(at) == OPEN
+            )
         return self._backlog + self.steps.backlog()
 
     def reopen(self, keys: list[str]) -> None:
@@ -113,7 +115,9 @@ class Ledger:
         while index.position_of_id(task_id) is not None:
             task_id = f"{child.id}#{(repeats := repeats + 1)}"
         position, payload = SPAWNED_FROM + index.total - index.inputs, msgspec.Raw(as_text(child.payload))
-        task = SpawnedTask(key, task_id, child.worker, position, payload, child.area, child.priority, self.clock)
+        task = SpawnedTask(
+            key, task_id, child.worker, position, payload, child.area, child.priority, self.clock
+        )
         task.parent, task.depth, task.family = parent, depth, family
         rank, area = index.add(task)
         self.states.append(OPEN)
@@ -217,7 +221,9 @@ class Ledger:
             self.newly_complete += 1
         elif f'"reason":"{EXPIRED}"' not in outcome:
             self.newly_failed += 1
-        self.record(state, position, record_line(task or self._index.entry(position).json, outcome, its_stamp))
+        self.record(
+            state, position, record_line(task or self._index.entry(position).json, outcome, its_stamp)
+        )
 
     def _keep(self, position: int, line: str) -> None:
         earlier = self._index.record(position)

@@ -96,7 +96,7 @@ class Loader:
         if entry.settings:
             task = f"{task[:-1]},{entry.settings[1:]}"
         if self._index.steered:
-            task = f'{task[:-1]},{as_text({"area": area})[1:]}'
+            task = f"{task[:-1]},{as_text({'area': area})[1:]}"
             self._ledger.areas.on_board[area] += 1
         self._batches[entry.worker, rank][entry.key] = task, area
         self._ledger.posted(entry.key, entry.json)
@@ -106,4 +106,6 @@ class Loader:
         while self._batches:
             (worker, rank), batch = self._batches.popitem()
             areas = [area for _, area in batch.values()] if self._index.steered else None
-            await self._board.post(worker, _PRIORITIES[rank], {key: each[0] for key, each in batch.items()}, areas)
+            await self._board.post(
+                worker, _PRIORITIES[rank], {key: each[0] for key, each in batch.items()}, areas
+            )

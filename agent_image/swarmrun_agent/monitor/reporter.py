@@ -72,7 +72,12 @@ class Reporter:
             return []
         backlog, agents = self._ledger.backlog(), Counter(seat.pool for seat in seats)
         pools = (
-            Pool(worker=name, backlog=backlog[name], agents=agents[name], requested=snapshot.requested.get(name, 0))
+            Pool(
+                worker=name,
+                backlog=backlog[name],
+                agents=agents[name],
+                requested=snapshot.requested.get(name, 0),
+            )
             for name in (ANY, *(worker.name for worker in spec.workers))
         )
         return [pool for pool in pools if pool.backlog or pool.agents or pool.requested]

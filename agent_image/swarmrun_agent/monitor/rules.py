@@ -22,7 +22,9 @@ def rules_for(config: RunConfig) -> Rules:
         groups=spec.queen.groups,
     )
     if markers := spec.markers:
-        rules.stigmergy = StigmergyRules(_milliseconds(markers.half_life), markers.exploration, markers.barren_after)
+        rules.stigmergy = StigmergyRules(
+            _milliseconds(markers.half_life), markers.exploration, markers.barren_after
+        )
     return rules
 
 

@@ -50,11 +50,17 @@ class Session:
         self.journal = journal = Journal(Store(config.output))
         honour_decision(config, journal)
         tasks = read_tasks(config.spec, config.home, config.input_homes)
-        self.index = TaskIndex(config.scratch, config.spec, tasks, journal.identity.tasks if journal.identity else 0)
+        self.index = TaskIndex(
+            config.scratch, config.spec, tasks, journal.identity.tasks if journal.identity else 0
+        )
         identity = identify(config, self.index, journal)
         keep_ending(config, journal, identity)
         self._checkpoint = journal.checkpoint or Checkpoint(uuid.uuid4().hex)
-        if journal.identity and journal.identity.fingerprint != identity.fingerprint and not journal.has_results():
+        if (
+            journal.identity
+            and journal.identity.fingerprint != identity.fingerprint
+            and not journal.has_results()
+        ):
             # The earlier manifest's tasks must leave the board. Only its spend carries over.
             self._checkpoint = replace(self._checkpoint, run_id=uuid.uuid4().hex, clock=0, unread=0)
         self._checkpoint = begin(config, self.index, journal, identity, self._checkpoint)

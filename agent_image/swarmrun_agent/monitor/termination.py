@@ -58,7 +58,9 @@ def ending(halt: Cause | None, *, unsettled: int, drained: bool, in_progress: in
     return halt or (Cause(BUDGET) if drained else None)
 
 
-def verdict(end: Cause, tasks: TaskCounts, failures: Mapping[str, int], synthesis_fault: Cause | None) -> tuple[Phase, Cause]:
+def verdict(
+    end: Cause, tasks: TaskCounts, failures: Mapping[str, int], synthesis_fault: Cause | None
+) -> tuple[Phase, Cause]:
     if end.fatal:
         return Phase.FAILED, end
     if synthesis_fault and synthesis_fault.fatal:

@@ -62,7 +62,9 @@ class Tree:
                 notes = await self._run({"text": part} for part in merged)
             text = merged[0]
         shown = totals.encode()[:TOTALS_BYTES].decode(errors="ignore").rpartition("\n")[0]
-        (answer,) = await self._run([{"text": text, "totals": shown, "schema": self._synthesis.output_schema}])
+        (answer,) = await self._run(
+            [{"text": text, "totals": shown, "schema": self._synthesis.output_schema}]
+        )
         if isinstance(answer, str):
             return answer
         return f"```json\n{msgspec.json.format(as_text(answer))}\n```"

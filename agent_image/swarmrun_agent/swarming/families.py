@@ -51,7 +51,9 @@ class Families(Follower):
             self._ripe.add(family)
 
     def _enrol(self) -> None:
-        for position, family in self.index.column("family", "position > ? AND family IS NOT NULL", self._newest):
+        for position, family in self.index.column(
+            "family", "position > ? AND family IS NOT NULL", self._newest
+        ):
             self._members[family].append(position)
             self._family_of[position], self._newest = family, position
             self._awaited.setdefault(family, set()).add(position)

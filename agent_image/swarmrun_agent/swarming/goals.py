@@ -26,7 +26,10 @@ class Goals(Follower):
             if self._score and each and each["status"] == "complete":
                 with suppress(ValueError):  # A result without a score is no sample.
                     if (score := self._score.number(each)) is not None:
-                        self._scored, self._total_score = self._scored + sign, self._total_score + sign * score
+                        self._scored, self._total_score = (
+                            self._scored + sign,
+                            self._total_score + sign * score,
+                        )
 
     def advance(self) -> None:
         if self._pace:

@@ -19,7 +19,9 @@ class Nursery(Follower):
         self._spawners = [worker.name for worker in self.spec.workers if worker.spawn]
         self._witness: int | None = None
         targets = {
-            (rule.worker or worker.name, rule.id_field) for worker in self.spec.workers for rule in worker.spawn
+            (rule.worker or worker.name, rule.id_field)
+            for worker in self.spec.workers
+            for rule in worker.spawn
         }
         for worker, id_field in targets:
             rows = self.index.column("payload", "worker = ? AND parent IS NULL", worker)

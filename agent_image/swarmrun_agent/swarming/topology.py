@@ -15,7 +15,7 @@ class Adaptation:
     since: float = -LEAST_STAY_SECONDS
 
     def update(self, now: float, drift: float | None, queen_load: float) -> bool:
-        """`queen_load` is her backlog of checks, in multiples of what she can do at once. True on a switch."""
+        """`queen_load` is her backlog of checks, over what she can do at once. True on a switch."""
         if drift is None or now - self.since < LEAST_STAY_SECONDS:
             return False
         drifted = f"{drift:.0%} of recent results drifted"

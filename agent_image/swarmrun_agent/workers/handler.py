@@ -53,7 +53,12 @@ class Context:
         return asyncio.run_coroutine_threadsafe(call, self._loop).result() if self._loop else call
 
     def spawn(
-        self, payload: Any, *, worker: str | None = None, area: str | None = None, priority: Priority | None = None
+        self,
+        payload: Any,
+        *,
+        worker: str | None = None,
+        area: str | None = None,
+        priority: Priority | None = None,
     ) -> None:
         """Create a task if this attempt completes. The worker's `spawn` must name its worker."""
         own = self._worker.spec

@@ -44,7 +44,9 @@ class Judge:
         # Only what the worker's own prompt shows, so that no other column leaves the machine.
         shows = self._prompts[case["worker"]].shows
         task = {name: value for name, value in case["payload"].items() if shows(name)}
-        return await self._reviews[case["worker"]].ask(claim, f"Task: {fence(task)}\nResult: {fence(case['result'])}")
+        return await self._reviews[case["worker"]].ask(
+            claim, f"Task: {fence(task)}\nResult: {fence(case['result'])}"
+        )
 
     def _planning(self) -> Question:
         queen, workers = self._spec.queen, self._spec.plannable_workers
@@ -55,7 +57,9 @@ class Judge:
         schema = {"type": "object", "properties": {"tasks": tasks}, "required": ["tasks"]}
         team = "\n".join(f"- {each.name}: {each.instructions or each.name}" for each in workers)
         tier = self._tiers[self._spec.tier(queen.model).name]
-        return Question(tier, _PLAN.format(limit=queen.max_tasks, workers=team), schema, queen.max_output_tokens)
+        return Question(
+            tier, _PLAN.format(limit=queen.max_tasks, workers=team), schema, queen.max_output_tokens
+        )
 
 
 def _duty(worker: Worker) -> str:

@@ -1,0 +1,64 @@
+"""Requests to a run's monitor, which may be starting, restarting or gone for good."""
+
+import threading
+import time
+from contextlib import suppress
+from typing import Any, BinaryIO, cast
+
+import msgspec
+
+from swarmrun.client.places import Place
+from swarmrun.errors import SwarmError
+from swarmrun.spec import Phase
+
+_RETRY_SECONDS, _REPLY_SECONDS = 0.1, 120
+
+
+class NotRunning(SwarmError):
+    """The run has ended, or is suspended."""
+
+
+class Link:
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        self._own = threading.local()  # A connection for each thread, so that one's wait holds up no other.
+
+    def call(self, op: str, give_up_at: float = float("inf"), **arguments: Any) -> Any:
+        """Every operation is safe to repeat, so this asks until there is an answer."""
+        request = msgspec.json.encode({"op": op} | arguments) + b"\n"
+        while "value" not in (reply := self._try(request)):
+            if "error" in reply:
+                raise SwarmError(reply["error"])
+            status = self._place.status()
+            if status.phase.at_rest or status.phase is Phase.SUSPENDED:
+                raise NotRunning(f"the run is {status.phase} ({status.reason}). {status.message}".strip())
+            if time.monotonic() > give_up_at:
+                raise TimeoutError("the run's monitor did not answer in time")
+            time.sleep(_RETRY_SECONDS)
+        return reply["value"]
+
+    def close(self) -> None:
+        if stream := self._own.__dict__.pop("stream", None):
+            with suppress(OSError):
+                stream.close()
+
+    def _try(self, request: bytes) -> dict[str, Any]:
+        try:
+            stream = self._stream()
+            stream.write(request)
+            stream.flush()
+            return dict(msgspec.json.decode(stream.readline()))
+        except (OSError, msgspec.DecodeError):
+            self.close()
+            return {}
+        except BaseException:  # After Ctrl-C, this reply must not be taken for the next one.
+            self.close()
+            raise
+
+    def _stream(self) -> BinaryIO:
+        if not hasattr(self._own, "stream"):
+            connection = self._place.connect()
+            connection.settimeout(_REPLY_SECONDS)
+            self._own.stream = connection.makefile("rwb")
+            connection.close()  # The stream keeps it open.
+        return cast(BinaryIO, self._own.stream)

@@ -1,0 +1,114 @@
+"""Where a run lives. This is all that differs between a local run and a cluster run."""
+
+import socket
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Literal, Protocol
+
+from swarmrun.cluster import ClusterRun
+from swarmrun.errors import SwarmError
+from swarmrun.launch import RunConfig
+from swarmrun.local.launcher import could_not_begin, run_locally
+from swarmrun.local.workspace import local_status
+from swarmrun.outputs.layout import CONFIG, WORK, Selection
+from swarmrun.outputs.reader import OutputReader
+from swarmrun.outputs.trail import trail
+from swarmrun.spec import Phase, Status
+
+Part = Selection | Literal["events"]
+
+
+class Place(Protocol):
+    def status(self) -> Status: ...
+
+    def connect(self) -> socket.socket:
+        """A connection to the monitor. Raises OSError if it is not there now."""
+
+    def lines(self, part: Part) -> Iterator[bytes]: ...
+
+    def suspend(self) -> None: ...
+
+
+class Folder:
+    """A local run, by its output, whichever process started it."""
+
+    def __init__(self, output: Path) -> None:
+        self._output = output
+
+    def status(self) -> Status:
+        return local_status(OutputReader(self._output))
+
+    def connect(self) -> socket.socket:
+        address = RunConfig.read(str(self._output / WORK / CONFIG)).control_socket
+        connection = socket.socket(socket.AF_UNIX)
+        try:
+            connection.connect(str(address))
+        except OSError:
+            connection.close()
+            raise
+        return connection
+
+    def lines(self, part: Part) -> Iterator[bytes]:
+        output = OutputReader(self._output)
+        if part != "events":
+            return output.records(part)
+        return (line for content in trail(output, part) for line in content.splitlines())
+
+    def suspend(self) -> None:
+        raise SwarmError("another process started this run; stop it there, with Ctrl-C")
+
+
+class Launched(Folder):
+    """A local run that this process started. Its processes end when this one does."""
+
+    def __init__(self, config: RunConfig) -> None:
+        super().__init__(config.output)
+        self._stop, self._latest, self._ending = threading.Event(), Status(), Future[Status]()
+        threading.Thread(target=self._run, args=[config], daemon=True).start()
+        while self.status().phase is Phase.PENDING:
+            time.sleep(0.02)
+
+    def status(self) -> Status:
+        if not self._ending.done() and self._latest.phase not in (
+            Phase.PENDING,
+            Phase.RUNNING,
+            Phase.SYNTHESIZING,
+        ):
+            self._ending.exception()  # The launcher is about to return.
+        return self._ending.result() if self._ending.done() else self._latest
+
+    def suspend(self) -> None:
+        self._stop.set()
+        self._ending.exception()
+
+    def _run(self, config: RunConfig) -> None:
+        try:
+            status = run_locally(config, self._note, self._stop)
+            if could_not_begin(status):
+                raise SwarmError(status.message)
+            self._ending.set_result(super().status() if status.started_at else status)
+        except Exception as error:
+            self._ending.set_exception(error)
+
+    def _note(self, status: Status) -> None:
+        self._latest = status
+
+
+class Cluster:
+    def __init__(self, run: ClusterRun) -> None:
+        self._run = run
+        self.status, self.connect, self.suspend = run.status, run.connect, run.suspend
+
+    def lines(self, part: Part) -> Iterator[bytes]:
+        command, options = (
+            ("audit", ["--show", part]) if part == "events" else ("results", ["--status", part])
+        )
+        with tempfile.TemporaryFile() as copy:
+            if self._run.run_command(command, options, copy):
+                raise SwarmError(f"cannot read the output of {self._run.name}")
+            copy.seek(0)
+            yield from copy

@@ -1,0 +1,201 @@
+"""A run, as a Python program drives it."""
+
+import math
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import msgspec
+
+from swarmrun.client.link import Link, NotRunning
+from swarmrun.client.places import Cluster, Folder, Launched, Place
+from swarmrun.client.types import AgentRecord, Event, Record
+from swarmrun.cluster import ClusterRun
+from swarmrun.errors import SwarmError
+from swarmrun.local.launcher import local_config
+from swarmrun.outputs.layout import Selection, is_output
+from swarmrun.spec import Phase, Status, SwarmRun
+from swarmrun.spec.manifest import load_manifest, parse_manifest
+from swarmrun.spec.run import GROUP, KIND, VERSION
+from swarmrun.spec.workers import Priority
+
+# A manifest's path, a manifest, or only its spec.
+Manifest: TypeAlias = str | PathLike[str] | Mapping[str, Any]
+_POLL_SECONDS = 0.1
+
+
+class Swarm:
+    """Made by start, submit or connect. As a context manager it closes the run and waits for its end or,
+    after an exception, suspends it. Calls raise SwarmError with the cause, or TimeoutError."""
+
+    def __init__(self, place: Place) -> None:
+        self._place, self._link = place, Link(place)
+
+    @classmethod
+    def start(cls, manifest: Manifest, output: str | PathLike[str], *, retry_failed: bool = False) -> Self:
+        """Start a run on this machine, or resume the one in `output`."""
+        return cls(Launched(local_config(*_read(manifest), Path(output), retry_failed=retry_failed)))
+
+    @classmethod
+    def submit(cls, manifest: Manifest, namespace: str | None = None, context: str | None = None) -> Self:
+        """Apply a manifest to a cluster, with its local inputs and handlers."""
+        from swarmrun.cluster.submission import submit
+
+        return cls(Cluster(submit(*_read(manifest), namespace, context)))
+
+    @classmethod
+    def connect(
+        cls, run: str | PathLike[str], namespace: str | None = None, context: str | None = None
+    ) -> Self:
+        """An existing run, by its local output folder or its name on a cluster."""
+        if not (namespace or context) and (is_output(Path(run)) or not isinstance(run, str)):
+            return cls(Folder(Path(run)))
+        return cls(Cluster(ClusterRun(str(run), namespace, context)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind:
+            with suppress(SwarmError):
+                self.stop()
+        else:
+            self.close()
+
+    # The run
+
+    def status(self) -> Status:
+        return self._place.status()
+
+    def wait(self, timeout: float | None = None) -> Status:
+        """Until the run has ended, awaits approval or is suspended."""
+        give_up_at = _in(timeout)
+        while not _is_still(status := self.status()):
+            _pause(give_up_at, "the run has not ended")
+        return status
+
+    def close(self, timeout: float | None = None) -> Status:
+        """Say that nothing more will be dispatched, and wait for the run to finish its work."""
+        give_up_at = _in(timeout)
+        with suppress(NotRunning):
+            while True:  # Said again and again, since a blackboard that lost its data would not remember.
+                self._link.call("close", give_up_at)
+                _pause(give_up_at, "the run has not ended")
+        self._link.close()
+        return self.status()
+
+    def stop(self) -> Status:
+        """Suspend the run. Calls in flight finish, and it can be resumed."""
+        if not _is_still(self.status()):
+            self._place.suspend()
+        self._link.close()
+        return self.wait()
+
+    # Tasks
+
+    def dispatch(
+        self,
+        payload: Mapping[str, Any],
+        *,
+        worker: str | None = None,
+        priority: Priority | None = None,
+        area: str = "",
+        id: str | None = None,
+    ) -> str:
+        """Add a task to an open run, and return its id. The same worker and id are one task."""
+        task = {"worker": worker, "id": id or uuid.uuid4().hex, "payload": payload}
+        return str(self._link.call("dispatch", task=task | {"area": area, "priority": priority}))
+
+    def wait_for_task(self, task_id: str, timeout: float | None = None) -> Record:
+        """The task's record, as soon as it has one. A correction or a child swarm may supersede it later."""
+        give_up_at = _in(timeout)
+        try:
+            while not (record := self._link.call("record", give_up_at, task_id=task_id, seconds=timeout)):
+                if time.monotonic() > give_up_at:
+                    raise TimeoutError(f"task {task_id!r} has no record yet")
+            return msgspec.convert(record, Record)
+        except NotRunning as stopped:
+            for each in self.results("all"):
+                if each.task_id == task_id:
+                    return each
+            raise SwarmError(f"task {task_id!r} has no record, and {stopped}") from None
+
+    def results(self, status: Selection = "complete") -> Iterator[Record]:
+        """The records so far, one for each task."""
+        with suppress(NotRunning):
+            self._link.call("commit")
+        return map(msgspec.json.Decoder(Record).decode, self._place.lines(status))
+
+    def events(self, *, follow: bool = False) -> Iterator[Event]:
+        """All events from the run's start. With `follow`, it goes on until the run ends."""
+        seen = 0
+        try:
+            while (events := self._link.call("events", skip=seen)) or follow:
+                yield from msgspec.convert(events, list[Event])
+                seen += len(events)
+                time.sleep(0 if events else _POLL_SECONDS)
+        except NotRunning:
+            yield from map(
+                msgspec.json.Decoder(Event).decode, islice(self._place.lines("events"), seen, None)
+            )
+
+    # Agents
+
+    def agents(self) -> list[AgentRecord]:
+        with suppress(NotRunning):
+            return msgspec.convert(self._link.call("agents"), list[AgentRecord])
+        return []
+
+    def spawn_agent(self, worker: str | None = None, timeout: float | None = 600) -> AgentRecord:
+        """Add an agent for one worker's tasks, or for any, and keep it whatever the backlog."""
+        give_up_at = _in(timeout)
+        while not (before := self._link.call("agents", give_up_at)):  # The run's own first agent is starting.
+            _pause(give_up_at, "no agent has started")
+        worker = self._link.call("pool", give_up_at, worker=worker)
+        known = {each["id"] for each in before}
+        count = sum(each["type"] == worker for each in before) + 1
+        self._link.call("request_agents", give_up_at, worker=worker, count=count)
+        while True:
+            for agent in msgspec.convert(self._link.call("agents", give_up_at), list[AgentRecord]):
+                if agent.type == worker and agent.id not in known:
+                    return agent
+            _pause(give_up_at, "the new agent has not started")
+
+    def remove_agent(self, agent_id: str, timeout: float | None = 600) -> None:
+        """Have an agent finish its tasks and leave. If the backlog needs its seat filled, another comes."""
+        give_up_at, agents = _in(timeout), self.agents()
+        if not (agent := next((each for each in agents if each.id == agent_id), None)):
+            raise SwarmError(f"the run has no agent {agent_id!r}")
+        count = sum(each.type == agent.type for each in agents) - 1
+        self._link.call("dismiss", give_up_at, agent=agent_id, worker=agent.type, count=count)
+        while any(each.id == agent_id for each in self.agents()):
+            _pause(give_up_at, "the agent is still at work")
+
+
+def _read(manifest: Manifest) -> tuple[SwarmRun, Path]:
+    """The manifest, and the folder that its paths are relative to."""
+    if not isinstance(manifest, Mapping):
+        return load_manifest(Path(manifest)), Path(manifest).parent
+    if "spec" not in manifest:
+        head = {"apiVersion": f"{GROUP}/{VERSION}", "kind": KIND, "metadata": {"name": "swarm"}}
+        manifest = head | {"spec": dict(manifest)}
+    return parse_manifest(dict(manifest)), Path.cwd()
+
+
+def _is_still(status: Status) -> bool:
+    return status.phase.at_rest or status.phase is Phase.SUSPENDED
+
+
+def _in(timeout: float | None) -> float:
+    return math.inf if timeout is None else time.monotonic() + timeout
+
+
+def _pause(give_up_at: float, complaint: str) -> None:
+    if time.monotonic() > give_up_at:
+        raise TimeoutError(complaint)
+    time.sleep(_POLL_SECONDS)

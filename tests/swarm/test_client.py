@@ -1,0 +1,90 @@
+import re
+from pathlib import Path
+
+import psutil
+import pytest
+
+from swarmrun.client import Swarm
+from swarmrun.errors import SwarmError
+
+HANDLER = """
+    import asyncio
+    async def work(task, ctx):
+        await asyncio.sleep(task.payload.get("sleep", 0))
+        return 6 / task.payload["n"]
+"""
+
+
+@pytest.fixture
+def manifest(swarm):
+    swarm.handler(HANDLER, retries=0)
+    swarm.spec |= {"open": True, "inputs": [], "agents": {"max": 2}}
+    return swarm.folder / swarm.write()
+
+
+def test_an_open_run_does_what_is_dispatched_and_emits_every_coordinator_event(manifest, swarm):
+    def kill(role, **environment):
+        for child in psutil.Process().children():
+            if f"swarmrun_agent.{role}" in child.cmdline() and environment.items() <= child.environ().items():
+                child.kill()
+
+    with Swarm.start(manifest, swarm.output) as run:
+        assert run.dispatch({"n": 2}, id="two") == run.dispatch({"n": 2}, id="two") == "two"
+        assert run.wait_for_task("two").result == 3
+        assert run.wait_for_task(run.dispatch({"n": 0})).error.reason == "HandlerError"
+        with pytest.raises(SwarmError, match="did you mean 'work'"):
+            run.dispatch({}, worker="wrok")
+
+        slow = run.dispatch({"n": 1, "sleep": 1.5}, priority="high")
+        with pytest.raises(TimeoutError):
+            run.wait_for_task(slow, timeout=0.3)
+        (first,) = run.agents()
+        assert (first.type, first.status, first.current_task) == (None, "busy", slow)
+        assert (first.completed_tasks, first.failed_tasks) == (1, 1)
+        kill("monitor")
+        kill("agent", SWARMRUN_AGENT_NAME=first.id)
+        assert run.wait_for_task(slow).result == 6
+
+        extra = run.spawn_agent("work")
+        assert extra.type == "work"
+        with pytest.raises(SwarmError, match="ceiling"):
+            run.spawn_agent()
+        run.remove_agent(extra.id)
+        assert [agent.type for agent in run.agents() if agent.id != extra.id][:1] == [None]
+        assert {each.task_id for each in Swarm.connect(swarm.output).results()} == {"two", slow}
+        live = list(run.events())
+
+    assert (run.status().phase, run.status().tasks.total, run.agents()) == ("Partial", 3, [])
+    events = list(run.events(follow=True))
+    assert events[: len(live)] == live
+    assert {event.type for event in events} >= {
+        *("started", "stopped", "agent:spawned", "agent:removed", "agent:offline"),
+        *("task:created", "task:assigned", "task:completed", "task:failed"),
+    }
+    assert run.wait_for_task("two").result == 3
+    with pytest.raises(SwarmError, match="the run is Partial"):
+        run.dispatch({"n": 1})
+
+
+def test_a_stopped_run_keeps_what_was_dispatched_and_resumes(manifest, swarm):
+    run = Swarm.start(manifest, swarm.output)
+    tasks = [run.dispatch({"n": n}) for n in (1, 2, 3)]
+    assert run.stop().phase == "Suspended"
+    assert not [child for child in psutil.Process().children() if "swarmrun_agent" in str(child.cmdline())]
+    with Swarm.start(manifest, swarm.output) as run:
+        assert [run.wait_for_task(task).result for task in tasks] == [6, 3, 2]
+    assert run.status().phase == "Succeeded"
+
+
+def test_a_run_that_cannot_begin_raises(swarm):
+    with pytest.raises(SwarmError, match="nowhere"):
+        Swarm.start(swarm.spec | {"inputs": [{"uri": "nowhere.csv"}]}, swarm.output)
+
+
+def test_the_documented_example_runs(swarm, model, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/client.md").read_text()
+    example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    assert "http://127.0.0.1:8000/v1" in example
+    monkeypatch.chdir(swarm.folder)
+    exec(example.replace("http://127.0.0.1:8000/v1", model.url), {})
+    assert capsys.readouterr().out.startswith("A summary of")
