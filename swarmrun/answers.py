@@ -37,14 +37,18 @@ def model_identity(model: Model) -> list[Any]:
 
 def worker_settings(worker: Worker) -> dict[str, Any]:
     # Without the defaults, a field that a later release adds leaves the fingerprint as it is.
-    return worker.model_dump(mode="json", exclude=_WORKER_LOGISTICS, exclude_defaults=True)
+    settings = worker.model_dump(mode="json", exclude=_WORKER_LOGISTICS, exclude_defaults=True)
+    if worker.consensus:
+        settings["consensus"] = worker.consensus.model_dump(exclude=_WORKER_LOGISTICS, exclude_defaults=True)
+    return settings
 
 
 def worker_means(worker: Worker, config: RunConfig) -> list[Any]:
     """The models, and the code, that a worker answers with."""
     spec = config.spec
     if not worker.handler:
-        return model_identity(spec.tier(worker.model))
+        names = [worker.model, *(worker.consensus.tiers if worker.consensus else ())]
+        return [part for name in names for part in model_identity(spec.tier(name))]
     tiers = {model.name: model_identity(model) for model in spec.models}
     default_tier = spec.tier(worker.model).name if tiers else None
     return [tiers, default_tier, _handler_source(worker.handler, [*config.handler_path, *sys.path])]

@@ -107,6 +107,10 @@ class Blackboard:
             batch.tasks, batch.histories, batch.abandons = columns[3 * number : 3 * number + 3]
         return reply
 
+    async def relay(self, request: object) -> None:
+        """The request is a panels.Relay."""
+        await self._run("relay", request)
+
     async def heartbeat(self, agent: str, session: str) -> None:
         await self._run("heartbeat", {"agent": agent, "session": session})
 

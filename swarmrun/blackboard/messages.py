@@ -259,6 +259,9 @@ class Event(Message, omit_defaults=True):
     areas: list[str] = []
     topology: str = ""
     reason: str = ""
+    # Of consensus: one entry for each key, and an agent's key for each replica.
+    details: list[dict[str, int | str]] = []
+    public_keys: list[str] = []
     # Of task:abandoned alone.
     key: str = ""
     abandons: int = 0

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from swarmrun.consensus.certificates import check_certificates
 from swarmrun.errors import OutputError
 from swarmrun.outputs import layout
 from swarmrun.outputs.journal import Commit, Journal, Seal
@@ -16,7 +17,7 @@ from swarmrun.spec import Status
 
 # Checks of what the records say, such as signatures. Each yields a line for every fault that it finds.
 # They run once every file has proved intact.
-RECORD_CHECKS: list[Callable[[Journal], Iterable[str]]] = []
+RECORD_CHECKS: list[Callable[[Journal], Iterable[str]]] = [check_certificates]
 
 _SEALED_FIELDS = {"phase", "tasks", "usage", "synthesis", "audit", "started_at", "finished_at"}
 

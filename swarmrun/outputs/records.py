@@ -33,6 +33,10 @@ class Task(Struct, gc=False):
     expires_at: int | None = msgspec.field(name="expiresAt", default=None)
     correction: dict[str, Any] | None = None
     """When the task is done again after a review: the earlier result, and the feedback on it."""
+    replica: int | None = None
+    """Under consensus, which replica is answering, from 0."""
+    dispute: list[Any] | None = None
+    """For an adjudicator: the answers that found no majority."""
 
 
 class Offspring(Struct, omit_defaults=True, gc=False):
@@ -87,6 +91,7 @@ class Outcome(Struct, rename="camel", gc=False):
     claimed_at: str | None = None
     spawned: list[Offspring] | UnsetType = UNSET
     warnings: list[str] | UnsetType = UNSET
+    consensus: Any = UNSET
 
     def json(self) -> str:
         return _encode(self).decode()

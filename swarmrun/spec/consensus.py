@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from swarmrun.spec.base import Duration, Name, SpecModel, cel
+from swarmrun.spec.base import Duration, JsonObject, Name, SpecModel, cel, suggest
 
 Protocol = Literal["majority", "byzantine", "raft", "gossip", "crdt"]
 Paths = Annotated[
@@ -24,10 +24,6 @@ _ONLY_WITH = {
 
 def _misplaced(field: str) -> str:
     return f"{field} applies only to the protocol {' or '.join(_ONLY_WITH[field])}"
-
-
-def byzantine_quorum(replicas: int) -> int:
-    return math.ceil(2 * replicas / 3)
 
 
 class Consensus(SpecModel):
@@ -77,10 +73,32 @@ class Consensus(SpecModel):
             raise ValueError("models names more tiers than there are replicas")
         return self
 
+    def check_against(self, schema: JsonObject | None, *, plain_text: bool) -> None:
+        """A misspelt field would be missing from every answer, and so all would seem to agree."""
+        for setting in ("fields", "counters"):
+            for path in getattr(self, setting) or ():
+                if schema is None and plain_text:
+                    raise ValueError(f"consensus.{setting} needs an outputSchema")
+                part = schema or {}
+                for name in path.split("."):
+                    if (known := part.get("properties")) and name not in known:
+                        raise ValueError(
+                            f"consensus.{setting}: outputSchema has no {name!r}: {suggest(name, known)}"
+                        )
+                    part = known[name] if known and isinstance(known[name], dict) else {}
+
+    @property
+    def signs(self) -> bool:
+        return self.protocol == "byzantine" and self.require_signatures
+
+    @property
+    def tiers(self) -> list[str]:
+        return [*(self.models or ()), *filter(None, [self.adjudicator])]
+
     @property
     def quorum(self) -> int:
         if self.protocol == "byzantine":
-            return byzantine_quorum(self.replicas)
+            return math.ceil(2 * self.replicas / 3)
         if self.threshold is None:
             return self.replicas // 2 + 1
         # Rounded first, since 0.28 * 25 is a little over 7.

@@ -26,6 +26,8 @@ def _references(spec: "Spec") -> Iterator[tuple[str, str | None, str]]:
     for n, worker in enumerate(spec.workers):
         yield f"workers[{n}].model", worker.model, "models"
         yield f"workers[{n}].swarm", worker.swarm, "swarms"
+        for tier in worker.consensus.tiers if worker.consensus else ():
+            yield f"workers[{n}].consensus", tier, "models"
         for m, spawn in enumerate(worker.spawn):
             yield f"workers[{n}].spawn[{m}].worker", spawn.worker, "workers"
     for n, swarm in enumerate(spec.swarms):

@@ -6,6 +6,7 @@ import msgspec
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from swarmrun.spec.base import Duration, JsonObject, Name, ObjectRef, SpecModel, cel, seconds
+from swarmrun.spec.consensus import Consensus
 from swarmrun.spec.expressions import ExpressionSource
 from swarmrun.spec.prompts import Prompt, as_text
 from swarmrun.spec.schemas import check_schema
@@ -99,9 +100,13 @@ class Worker(SpecModel):
     """The tasks that results create."""
     swarm: Name | None = None
     """The child swarm that this worker belongs to. By default the run itself."""
+    consensus: Consensus | None = None
+    """Has several replicas answer each task, and agree on one result."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.consensus:
+            self.consensus.check_against(self.output_schema, plain_text=not self.handler)
         if self.handler:
             if self.prompt is not None or self.examples is not None:
                 raise ValueError(_HANDLER_ALONE)

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from msgspec import UNSET
+
 from swarmrun.blackboard.messages import SYNTHESIS_WORKER, Ask, Batch, Usage
 from swarmrun.outputs.records import History, Task
 from swarmrun.synthesis import BYTES_PER_TOKEN
@@ -21,6 +23,7 @@ class Claim:
     thread: Future[Any] | None = None
     over = timed_out = False
     traces: Traces | None = None
+    consensus: Any = UNSET
     # Waits for the budget or the server, which do not count against the timeout.
     pauses = 0
     calls_in_flight = 0

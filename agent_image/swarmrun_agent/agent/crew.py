@@ -4,7 +4,7 @@ import asyncio
 import random
 import traceback
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
 import msgspec
@@ -46,9 +46,19 @@ class Crew:
         self.has_stuck_thread = False
         self._size, self._skills, self._outbox = spec.agents.concurrency, skills, outbox
         self._reading = Reading(spec) if spec.syntheses else None
-        self._declared = {each.name: rules for each in spec.workers if (rules := Declared(each))}
+        # Under consensus each replica's answer leaves its own traces, and the winner's count.
+        plain = [each for each in spec.workers if not each.consensus]
+        self._declared = {each.name: rules for each in plain if (rules := Declared(each))}
         self._clock = 0
         self._busy: Counter[str] = Counter()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.claims)
+
+    def chores(self, leaving: Callable[[], bool]) -> list[Coroutine[Any, Any, None]]:
+        """What has to run beside the tasks for as long as the shift lasts."""
+        return []
 
     def room(self) -> int:
         return min(MAX_BATCH, self._size - len(self.claims))
@@ -96,7 +106,7 @@ class Crew:
             if self._outbox.closed:
                 self._requeue(claim)
             else:
-                self._outbox.settle(Settlement(claim.key, claim.token, "parked"))
+                self._settle(Settlement(claim.key, claim.token, "parked"))
         except RunFailed as fault:
             self._outbox.fault = Cause(fault.reason, str(fault))
             self._requeue(claim)
@@ -128,6 +138,7 @@ class Crew:
         outcome = Outcome(
             "complete", msgspec.Raw(encoded), msgspec.UNSET, claim.attempt, usage, claim.claimed_at
         )
+        outcome.consensus = claim.consensus
         if declared := self._declared.get(claim.worker):
             claim.traces = claim.traces or Traces(policy, claim.task)
             names = {"result": msgspec.json.decode(encoded), "payload": claim.task.payload}
@@ -137,7 +148,7 @@ class Crew:
             outcome.warnings = traces.warnings or msgspec.UNSET
         growth = self._reading.growth(claim.task, encoded) if self._reading else 0
         mark = _mark(claim, claim.traces)
-        self._outbox.settle(Settlement(claim.key, claim.token, "completed", outcome.json(), 0, mark), growth)
+        self._settle(Settlement(claim.key, claim.token, "completed", outcome.json(), 0, mark), growth)
 
     def _fail(self, claim: Claim, policy: Worker, failure: TaskFailed) -> None:
         if failure.retry and claim.history.failures < policy.retries:
@@ -151,14 +162,16 @@ class Crew:
             attempts=claim.attempt,
             usage=TaskUsage.of(claim.history.usage),
             claimed_at=claim.claimed_at,
+            consensus=claim.consensus,
         )
-        self._outbox.settle(
-            Settlement(claim.key, claim.token, "failed", outcome.json(), 0, _mark(claim, None))
-        )
+        self._settle(Settlement(claim.key, claim.token, "failed", outcome.json(), 0, _mark(claim, None)))
 
     def _requeue(self, claim: Claim, delay: float = 0) -> None:
         history = msgspec.json.encode(claim.history).decode()
-        self._outbox.settle(Settlement(claim.key, claim.token, "requeued", history, int(delay * 1000)))
+        self._settle(Settlement(claim.key, claim.token, "requeued", history, int(delay * 1000)))
+
+    def _settle(self, settlement: Settlement, growth: int = 0) -> None:
+        self._outbox.settle(settlement, growth)
 
 
 def _mark(claim: Claim, traces: Traces | None) -> Mark | None:

@@ -34,7 +34,12 @@ class Shift:
     ) -> None:
         self._config, self._board, self._seat, self._tiers = config, board, seat, tiers
         self._outbox = Outbox()
-        self.crew = Crew(config.spec, skills, self._outbox)
+        if any(skill.policy.consensus for skill in skills.values()):
+            from swarmrun_agent.consensus.crew import ConsensusCrew
+
+            self.crew: Crew = ConsensusCrew(config, board, seat, skills, self._outbox)
+        else:
+            self.crew = Crew(config.spec, skills, self._outbox)
         self._stuck_seconds = STUCK_GRACE_SECONDS + max(
             each.policy.timeout_seconds for each in skills.values()
         )
@@ -51,9 +56,13 @@ class Shift:
 
     async def work(self) -> None:
         """Returns once drained. Raises Evicted if the seat is taken away."""
-        helpers = [asyncio.create_task(self._listen()), asyncio.create_task(self._tick())]
+        chores = self._listen(), self._tick(), *self.crew.chores(lambda: self._leaving)
+        helpers = [asyncio.create_task(chore) for chore in chores]
         try:
-            while self.crew.claims or self._outbox.has_news or not self._leaving:
+            while self.crew.busy or self._outbox.has_news or not self._leaving:
+                for helper in helpers:
+                    if helper.done():
+                        helper.result()  # It raised, and the shift cannot go on without it.
                 reply = await self._exchange()
                 self._outbox.apply(reply.verdicts)
                 for batch in reply.batches:
@@ -92,7 +101,7 @@ class Shift:
     async def _rest(self, reply: Reply) -> None:
         changed = self._outbox.changed
         more_to_claim = reply.batches and self.crew.room() and not self._leaving
-        if not changed.is_set() and not more_to_claim and (self.crew.claims or not self._leaving):
+        if not changed.is_set() and not more_to_claim and (self.crew.busy or not self._leaving):
             longest = ASK_AGAIN_SECONDS if self._outbox.has_asks else IDLE_SECONDS
             if reply.retry_in is not None:
                 longest = min(longest, reply.retry_in / 1000)

@@ -10,6 +10,8 @@ from swarmrun_agent.calls.question import Question, exchange_turns
 from swarmrun_agent.calls.tier import Tier
 from swarmrun_agent.failures import TaskFailed
 
+_ADJUDICATE = "Others gave these answers, which disagree. Weigh them, and give the right answer yourself."
+
 
 class PromptWorker:
     def __init__(self, worker: Worker, tier: Tier) -> None:
@@ -31,4 +33,6 @@ class PromptWorker:
             raise TaskFailed("InvalidInput", str(error)) from None
         if claim.task.correction:
             user_turn += f"\n\nA review found an earlier answer wrong: {fence(claim.task.correction)}"
+        if claim.task.dispute:
+            user_turn += f"\n\n{_ADJUDICATE}\n" + "\n".join(map(fence, claim.task.dispute))
         return self._question.ask(claim, user_turn)

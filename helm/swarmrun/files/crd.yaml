@@ -480,6 +480,95 @@ spec:
                       pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
                       type: string
                       description: The child swarm that this worker belongs to. By default the run itself.
+                    consensus:
+                      description: Has several replicas answer each task, and agree on one result.
+                      properties:
+                        protocol:
+                          default: majority
+                          description: How the replicas decide.
+                          enum:
+                          - majority
+                          - byzantine
+                          - raft
+                          - gossip
+                          - crdt
+                          type: string
+                        replicas:
+                          default: 5
+                          description: How many may answer.
+                          maximum: 31
+                          minimum: 1
+                          type: integer
+                        models:
+                          items:
+                            maxLength: 63
+                            pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                            type: string
+                          maxItems: 31
+                          minItems: 1
+                          type: array
+                          description: The replicas' model tiers, dealt out in turn. By default each has the task's.
+                        fields:
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
+                          description: The result's fields that must agree, with dots for nested ones. By default the whole result.
+                        threshold:
+                          exclusiveMinimum: true
+                          maximum: 1
+                          type: number
+                          description: The least share of the replicas that must agree. By default more than half.
+                          minimum: 0
+                        adjudicate:
+                          default: true
+                          description: Whether an adjudicator decides when majority finds none. If not, the task fails.
+                          type: boolean
+                        adjudicator:
+                          maxLength: 63
+                          pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                          type: string
+                          description: The adjudicator's model tier. By default the task's.
+                        counters:
+                          items:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
+                          description: For crdt, the numeric fields that add up. Any other number is a register.
+                        requireSignatures:
+                          default: true
+                          description: Whether byzantine replicas sign what they say, with Ed25519.
+                          type: boolean
+                        timeout:
+                          default: 30s
+                          description: How long a phase waits for a silent replica. A model call has the worker's timeout instead.
+                          maxLength: 32
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                          type: string
+                        retries:
+                          default: 3
+                          description: How many more timeouts may pass, once the answers are in, before the task fails.
+                          maximum: 100
+                          minimum: 0
+                          type: integer
+                      type: object
+                      x-kubernetes-validations:
+                      - message: byzantine needs at least 4 replicas, since fewer tolerate no faulty one
+                        rule: self.protocol != 'byzantine' || self.replicas >= 4
+                      - message: threshold applies only to the protocol majority or gossip
+                        rule: "!has(self.threshold) || self.protocol in ['majority', 'gossip']"
+                      - message: adjudicator applies only to the protocol majority
+                        rule: "!has(self.adjudicator) || self.protocol in ['majority']"
+                      - message: fields applies only to the protocol majority or byzantine or gossip
+                        rule: "!has(self.fields) || self.protocol in ['majority', 'byzantine', 'gossip']"
+                      - message: counters applies only to the protocol crdt
+                        rule: "!has(self.counters) || self.protocol in ['crdt']"
                   required:
                   - name
                   type: object

@@ -6,6 +6,7 @@
 -- Refuses with "superseded".
 --- @include budget
 --- @include areas
+--- @include panels
 
 local checkpoint = request.checkpoint
 local same_run = state and state.runId == checkpoint.runId
@@ -19,7 +20,9 @@ local function wipe()
   end
   for _, agent in ipairs(redis.call("HKEYS", prefix .. "agents")) do
     redis.call("UNLINK", prefix .. "held:" .. agent)
+    drop_host(agent)
   end
+  drop_panels(redis.call("HKEYS", prefix .. "panels"))
   for _, packed in ipairs(redis.call("HVALS", prefix .. "markers")) do
     local marker = cmsgpack.unpack(packed)
     for lane, group in pairs(marker.groups) do

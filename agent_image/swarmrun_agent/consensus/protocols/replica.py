@@ -25,7 +25,7 @@ TICKS_PER_PHASE = 3
 ABSTAIN = ""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Terms:
     """What a replica is told about its place. None of it is stored."""
 
@@ -71,13 +71,13 @@ class Replica(Struct, dict=True, omit_defaults=True):
     verdict: Verdict | None = None
 
     @classmethod
-    def restore(cls, terms: Terms, stored: bytes | None = None) -> Self:
-        replica = msgspec.msgpack.decode(stored, type=cls) if stored else cls()
+    def restore(cls, terms: Terms, stored: str = "") -> Self:
+        replica = msgspec.json.decode(stored, type=cls) if stored else cls()
         replica._seat(terms)
         return replica
 
-    def store(self) -> bytes:
-        return msgspec.msgpack.encode(self)
+    def store(self) -> str:
+        return msgspec.json.encode(self).decode()
 
     @property
     def asking(self) -> bool:

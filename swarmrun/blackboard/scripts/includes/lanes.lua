@@ -1,3 +1,5 @@
+--- @include panels
+
 -- Tasks whose next attempt is their last wait in lanes of this rank, and run alone.
 local SOLO_RANK = 0
 
@@ -20,4 +22,5 @@ local function remove_tasks(keys)
   for _, hash in ipairs({ "tasks", "history", "abandons" }) do
     redis.call("HDEL", prefix .. hash, unpack(keys))
   end
+  drop_panels(keys)
 end

@@ -59,6 +59,7 @@ local function evict(seat, died)
   redis.call("HDEL", prefix .. "agents", seat.name)
   redis.call("ZREM", prefix .. "beats", seat.name)
   redis.call("SREM", prefix .. "wanting", seat.name)
+  drop_host(seat.name)
   free_areas({ seat.group })
   if state.queen == seat.name then
     state.queen = nil

@@ -15,7 +15,7 @@
 --   wake           stream: idle agents block on it
 --   status         the monitor's latest status, as JSON
 --
--- areas.lua and queen.lua list theirs.
+-- areas.lua, queen.lua and panels.lua list theirs.
 
 local prefix = string.sub(KEYS[1], 1, -#"state" - 1)
 local request = cmsgpack.unpack(ARGV[1])

@@ -1,0 +1,102 @@
+"""From a panel's report to its task's result, or to the reason why it has none."""
+
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from swarmrun.blackboard.messages import Usage
+from swarmrun.blackboard.panels import Report
+from swarmrun.consensus.canonical import digest
+from swarmrun.consensus.records import Certificate, Proceedings
+from swarmrun.prices import NANODOLLARS
+from swarmrun.spec import Worker
+from swarmrun.spec.consensus import Consensus
+from swarmrun.spec.schemas import Schema
+from swarmrun_agent.agent.claim import Claim
+from swarmrun_agent.agent.traces import Traces
+from swarmrun_agent.consensus.answers import Answer, decode_answer
+from swarmrun_agent.consensus.protocols.replica import NO_QUORUM, Verdict
+from swarmrun_agent.failures import Stopped, TaskFailed
+
+
+class Chair:
+    def __init__(self, worker: Worker, rules: Consensus, run: str) -> None:
+        self._worker, self.rules, self._run = worker, rules, run
+        self._schema = None if worker.output_schema is None else Schema(worker.output_schema)
+
+    def conclude(self, claim: Claim, report: Report) -> Any:
+        if report.ending == "stopped":
+            raise Stopped
+        answers = [decode_answer(each) for each in report.answers]
+        verdict = msgspec.json.decode(report.verdict, type=Verdict) if report.verdict else NO_QUORUM
+        for answer in answers:
+            claim.history.usage.add(_usage(answer))
+        claim.consensus = self._proceedings(answers, verdict, report.faulty)
+        if verdict.value is None:
+            raise self._failure(report, answers)
+        if verdict.by == "merge":
+            result, sources = msgspec.json.decode(verdict.value), [each for each in answers if not each.error]
+            if self._schema and (problem := self._schema.problem(result)):
+                raise TaskFailed("InvalidOutput", f"once the answers were merged: {problem}")
+        else:
+            backers = [each for each in answers if each.vote(self.rules) == verdict.value]
+            # The adjudicator's answer is the last.
+            source = backers[-1] if verdict.by == "adjudicator" else backers[0]
+            result, sources = source.result, [source]
+        claim.traces = traces = Traces(self._worker, claim.task)
+        traces.heat, traces.explored = (
+            max(each.heat for each in sources),
+            any(each.explored for each in sources),
+        )
+        traces.spawned = {(child.worker, child.id): child for each in sources for child in each.spawned}
+        traces.warnings = list(dict.fromkeys(warning for each in sources for warning in each.warnings))
+        return result
+
+    def _proceedings(self, answers: list[Answer], verdict: Verdict, faulty: list[int]) -> Proceedings:
+        rules = self.rules
+        votes = [each for each in answers if each.replica < rules.replicas]
+        counts = Counter(digest(each.result, rules.fields) for each in votes if not each.error)
+        agreement = None
+        if counts and rules.protocol != "raft":  # One answer has nothing to agree with.
+            has_winner = verdict.value and verdict.by != "merge"
+            alike = counts[verdict.value or ""] if has_winner else max(counts.values())
+            agreement = round(alike / counts.total(), 4)
+        return Proceedings(
+            rules.protocol,
+            rules.replicas,
+            rules.quorum,
+            verdict.by or None,
+            agreement,
+            [each.for_record() for each in votes],
+            answers[-1].for_record() if len(answers) > len(votes) else None,
+            verdict.view,
+            sorted(faulty),
+            Certificate(self._run, verdict.certificate) if verdict.certificate else None,
+        )
+
+    def _failure(self, report: Report, answers: list[Answer]) -> TaskFailed:
+        rules, errors = self.rules, [each.error for each in answers if each.error]
+        if report.ending == "timeout":
+            message = f"no decision in {rules.retries + 1} phases of {rules.timeout}; see consensus.timeout"
+            return TaskFailed("ConsensusTimeout", message)
+        if errors and len(errors) == len(answers):  # Nobody disagreed: the task itself is at fault.
+            return TaskFailed(errors[0].reason, errors[0].message)
+        wanted = "answer" if rules.protocol == "crdt" else "agree"
+        message = f"{rules.quorum} of {rules.replicas} replicas had to {wanted}, and did not"
+        if errors:
+            message += (
+                f"; {len(errors)} gave no answer, the first with {errors[0].reason}: {errors[0].message}"
+            )
+        return TaskFailed("NoConsensus", message)
+
+
+def _usage(answer: Answer) -> Usage:
+    used = answer.usage
+    return Usage(
+        tokens=used.tokens,
+        cost=round(used.usd * NANODOLLARS),
+        input=used.input_tokens,
+        output=used.output_tokens,
+        estimated=used.estimated_tokens,
+    )

@@ -1,0 +1,108 @@
+"""Gets the hosted replicas their answers. Each is an ordinary attempt at the task, by a crew of their own."""
+
+import asyncio
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping
+
+import msgspec
+
+from swarmrun.blackboard.messages import Batch, Reply, Settlement
+from swarmrun.outputs.records import History
+from swarmrun.spec import Spec
+from swarmrun_agent.agent.crew import Crew
+from swarmrun_agent.agent.outbox import Outbox
+from swarmrun_agent.consensus.answers import decode_answer
+from swarmrun_agent.consensus.member import Member
+from swarmrun_agent.workers import Skill
+
+
+class Voters(Crew):
+    def __init__(
+        self,
+        spec: Spec,
+        skills: Mapping[str, Skill],
+        outbox: Outbox,
+        agent: str,
+        changed: Callable[[Member], None],
+    ) -> None:
+        # To this crew they are plain workers, so each answer leaves its own traces.
+        super().__init__(
+            spec.but(workers=[each.but(consensus=None) for each in spec.workers]), skills, outbox
+        )
+        self._spec, self._agent, self._changed = spec, agent, changed
+        self._waiting: defaultdict[str, deque[Member]] = defaultdict(deque)
+        self._calling: dict[str, Member] = {}
+
+    @property
+    def demand(self) -> int:
+        """How many would be at work if there were room."""
+        room = self.room_by_worker()
+        return len(self.claims) + sum(
+            min(room[worker], len(queue)) for worker, queue in self._waiting.items()
+        )
+
+    def call(self, member: Member) -> None:
+        member.called = True
+        self._waiting[member.worker].append(member)
+
+    def excuse(self, member: Member, *, even_in_mid_call: bool) -> None:
+        key = _key(member)
+        claim = (
+            next((each for each in self.claims if each.key == key), None) if key in self._calling else None
+        )
+        if even_in_mid_call or not claim or (claim.pauses and not claim.calls_in_flight):
+            member.excused = True
+            if claim:
+                claim.running.cancel()
+
+    def start_calls(self, room: int) -> None:
+        now, room_by_worker = _now(), self.room_by_worker()
+        for worker, queue in self._waiting.items():
+            members: list[Member] = []
+            while queue and len(members) < min(room, room_by_worker[worker]) and not self._outbox.closed:
+                if not (member := queue.popleft()).excused:
+                    members.append(member)
+            room -= len(members)
+            self._calling |= {_key(member): member for member in members}
+            batch = Batch("", worker, [_key(member) for member in members])
+            batch.tasks = [msgspec.json.encode(member.task) for member in members]
+            batch.histories = [member.history.encode() for member in members]
+            self.start(batch, Reply(now, verdicts=[], batches=[], halted=False, clock=0))
+
+    def _settle(self, settlement: Settlement, growth: int = 0) -> None:
+        member = self._calling.pop(settlement.key)
+        if settlement.status in ("completed", "failed"):
+            answer = decode_answer(settlement.body)
+            answer.replica, answer.agent, answer.at = member.number, self._agent, _now()
+            if self._spec.models:
+                answer.model = self._spec.tier(
+                    member.task.model or self._spec.worker(member.worker).model
+                ).name
+            if settlement.mark:
+                _, answer.heat, answer.explored = settlement.mark
+            member.answer(answer)
+        elif settlement.status == "requeued" and _failures(settlement.body) > _failures(member.history):
+            member.history = settlement.body
+            asyncio.get_running_loop().call_later(settlement.delay / 1000, self._retry, member)
+        else:
+            # An agent that is stopping leaves its members as they are, for the next host.
+            member.stopped = not (self._outbox.closed or member.excused)
+        self._changed(member)
+        self._outbox.changed.set()
+
+    def _retry(self, member: Member) -> None:
+        self.call(member)
+        self._changed(member)
+
+
+def _key(member: Member) -> str:
+    return f"{member.panel}/{member.number}"
+
+
+def _failures(history: str) -> int:
+    return msgspec.json.decode(history or "{}", type=History).failures
+
+
+def _now() -> int:
+    return time.time_ns() // 10**6

@@ -1,0 +1,61 @@
+"""Verifies the commit certificates in an output, with nothing but that output."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from swarmrun.blackboard.messages import Event
+from swarmrun.consensus.canonical import digest
+from swarmrun.consensus.records import Proceedings, subject_of
+from swarmrun.consensus.statements import Statement, certificate_fault, is_signed
+from swarmrun.outputs.journal import Journal
+from swarmrun.spec.consensus import Consensus
+
+
+class _Record(Struct, rename="camel"):
+    task_id: str
+    task_type: str
+    result: Any = None
+    consensus: Proceedings | None = None
+    # The certificate of a reused result is in the output that it came from.
+    reused_from: Any = None
+
+
+def check_certificates(journal: Journal) -> Iterator[str]:
+    """The quorum and the fields come from the run's parameters, and the keys from its events."""
+    workers = journal.identity.parameters.get("workers", ()) if journal.identity else ()
+    rules = {
+        each["name"]: Consensus.model_validate(each["consensus"])
+        for each in workers
+        if each.get("consensus", {}).get("protocol") == "byzantine"
+    }
+    if not rules:
+        return
+    enrolled = {
+        key
+        for line in journal.lines("events")
+        if b'"replica:enrolled"' in line
+        for key in enumerate(msgspec.json.decode(line, type=Event).public_keys)
+    }
+    for line in chain(journal.lines("complete"), journal.lines("superseding")):
+        record = msgspec.json.decode(line, type=_Record)
+        if record.task_type not in rules or (record.reused_from and not record.consensus):
+            continue
+        if fault := _fault(record, rules[record.task_type], enrolled):
+            yield f"bad certificate: task {record.task_id!r}: {fault}"
+
+
+def _fault(record: _Record, rules: Consensus, enrolled: set[tuple[int, str]]) -> str | None:
+    if not (certificate := record.consensus and record.consensus.certificate):
+        return "it has none"
+    subject = subject_of(certificate.run, record.task_id)
+
+    def genuine(commit: Statement) -> bool:
+        if not 0 <= commit.replica < rules.replicas:
+            return False
+        return not rules.signs or ((commit.replica, commit.key) in enrolled and is_signed(commit, subject))
+
+    return certificate_fault(certificate.commits, digest(record.result, rules.fields), rules.quorum, genuine)
