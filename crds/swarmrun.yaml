@@ -122,6 +122,11 @@ spec:
                       - name
                       type: object
                       description: On a cluster, the PersistentVolumeClaim that holds the files that uri names. Ignored when local.
+                    upload:
+                      maxLength: 64
+                      pattern: ^[0-9a-f]{64}$
+                      type: string
+                      description: 'Set by `swarmrun submit`: the hash of the tasks that it read from uri, and uploads.'
                     format:
                       enum:
                       - csv

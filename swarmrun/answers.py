@@ -61,4 +61,6 @@ def _handler_source(handler: str, folders: list[str]) -> str | None:
         if not (found := PathFinder.find_spec(name, folders)):
             return None
         folders = [str(Path(folder, name)) for folder in folders]
-    return hashlib.sha256(Path(found.origin).read_bytes()).hexdigest() if found and found.origin else None
+    # Through the loader, since the module may be in a zip file.
+    read = getattr(found and found.loader, "get_data", None)
+    return hashlib.sha256(read(found.origin)).hexdigest() if found and read else None

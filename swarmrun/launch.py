@@ -24,6 +24,8 @@ AGENT_NAME_VARIABLE = "SWARMRUN_AGENT_NAME"
 AGENT_POOL_VARIABLE = "SWARMRUN_AGENT_POOL"
 # In a pod, the monitor serves the Python client on this port of the loopback address.
 CONTROL_PORT = 7373
+# In a handler's ConfigMap, the key of a zip file of modules.
+HANDLER_ARCHIVE = "handlers.zip"
 
 
 class RunConfig(CamelModel):
@@ -61,7 +63,8 @@ class RunConfig(CamelModel):
 
     @property
     def handler_path(self) -> list[str]:
-        return [str(folder) for folder in (self.home, *self.handler_homes)]
+        archives = (home / HANDLER_ARCHIVE for home in self.handler_homes)
+        return [str(place) for place in (self.home, *self.handler_homes, *archives)]
 
     def api_key(self, model: Model) -> str | None:
         if not model.api_key_secret_ref:

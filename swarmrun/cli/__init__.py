@@ -102,6 +102,18 @@ def estimate(
 
 
 @app.command()
+def submit(file: Manifest, namespace: Namespace = None, context: Context = None) -> None:
+    """Apply a manifest to a cluster, and upload its local inputs and handlers."""
+    from swarmrun.cluster import submission
+    from swarmrun.spec.manifest import load_manifest
+
+    with _plain_errors():
+        submitted = submission.submit(load_manifest(file), file.parent, namespace, context)
+        where = f"{submitted.name} --namespace {submitted.cluster.namespace}"
+        typer.echo(f"Submitted. Follow it with `swarmrun status {where}`.")
+
+
+@app.command()
 def status(
     target: Target,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole status as JSON.")] = False,

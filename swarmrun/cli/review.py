@@ -1,6 +1,5 @@
 """swarmrun approve, reject and audit"""
 
-
 import typer
 from pydantic import ValidationError
 

@@ -87,12 +87,16 @@ class Connection:
         connection: socket.socket = forwarded.socket(port)
         return connection
 
-    def apply_swarm_run(self, manifest: KubeObject) -> None:
-        apply = self._custom.patch_namespaced_custom_object
-        where = {"group": GROUP, "version": VERSION, "plural": PLURAL, "name": manifest["metadata"]["name"]}
+    def apply(self, patch: Callable[..., Any], wanted: KubeObject, **where: str) -> KubeObject:
+        """Creates or updates an object, by server-side apply through its kind's patch method."""
         how = {"field_manager": "swarmrun", "force": True, "_content_type": "application/apply-patch+yaml"}
-        if not self.call(apply, **where, **how, body=manifest):
+        if not (applied := self.call(patch, **where, **how, name=wanted["metadata"]["name"], body=wanted)):
             raise SwarmError(f"the cluster has no namespace {self.namespace}, or no SwarmRun operator")
+        return applied
+
+    def apply_swarm_run(self, manifest: KubeObject) -> KubeObject:
+        patch = self._custom.patch_namespaced_custom_object
+        return self.apply(patch, manifest, group=GROUP, version=VERSION, plural=PLURAL)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -17,6 +17,8 @@ AGENT, MONITOR, REDIS, OUTPUT, READER = "agent", "monitor", "redis", "output", "
 OUTPUT_MOUNT = "/data"
 # Not the volume's root, which may hold lost+found.
 OUTPUT_FOLDER = f"{OUTPUT_MOUNT}/output"
+# Inputs that `swarmrun submit` brought, each named by its hash.
+UPLOADS_FOLDER = f"{OUTPUT_MOUNT}/uploads"
 
 
 def output_claim_name(run: str) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from signal import SIGKILL
 from typing import BinaryIO
 
@@ -11,7 +11,8 @@ from websocket import ABNF, WebSocket, WebSocketException
 from swarmrun.cluster.connection import Connection
 from swarmrun.errors import SwarmError
 
-_STDOUT, _STDERR, _OUTCOME = b"\1", b"\2", b"\3"
+_CHUNK_BYTES = 2**16
+_STDIN, _STDOUT, _STDERR, _OUTCOME = b"\0", b"\1", b"\2", b"\3"
 
 
 class CutOff(SwarmError):
@@ -22,10 +23,17 @@ class CutOff(SwarmError):
         self.wrote = wrote
 
 
-def execute(cluster: Connection, pod: str, command: list[str], sink: BinaryIO) -> int:
+def execute(
+    cluster: Connection, pod: str, command: list[str], sink: BinaryIO, source: BinaryIO | None = None
+) -> int:
+    """The command cannot be told that `source`, its standard input, has ended: it must know the size."""
     method = cluster.core.connect_get_namespaced_pod_exec
     outcome, wrote = b"", False
-    with closing(cluster.open_socket(method, pod, command=command, stdout=True, stderr=True)) as socket:
+    channels = {"stdin": source is not None, "stdout": True, "stderr": True}
+    with closing(cluster.open_socket(method, pod, command=command, **channels)) as socket:
+        with suppress(WebSocketException, OSError):  # Then there is no outcome either.
+            while source and (chunk := source.read(_CHUNK_BYTES)):
+                socket.send_binary(_STDIN + chunk)
         while (frame := _receive(socket)) is not None:
             channel, data = frame[:1], frame[1:]
             if channel == _STDOUT and data:

@@ -32,7 +32,7 @@ class ClusterRun:
         self.name, self._namespace, self._context = name, namespace, context
 
     def status(self) -> Status:
-        if run := self._cluster.swarm_run(self.name):
+        if run := self.cluster.swarm_run(self.name):
             return _status_of(run)
         summary = io.BytesIO()
         if self.run_command("status", ["--json"], summary) and not summary.getvalue():
@@ -41,14 +41,14 @@ class ClusterRun:
 
     def decide(self, decision: Decision) -> None:
         """Writes the decision into the run's spec, for the operator to act on."""
-        if not self._cluster.patch_swarm_run(
+        if not self.cluster.patch_swarm_run(
             self.name, {"spec": {"approval": {"decision": decision.model_dump()}}}
         ):
-            raise SwarmError(f"namespace {self._cluster.namespace} has no run named {self.name}")
+            raise SwarmError(f"namespace {self.cluster.namespace} has no run named {self.name}")
 
     def run_command(self, command: str, arguments: list[str], sink: BinaryIO) -> int:
         """Runs `swarmrun COMMAND OUTPUT ARGUMENTS...` beside the output, and returns its exit code."""
-        cluster = self._cluster
+        cluster = self.cluster
         from swarmrun.cluster.execution import CutOff, execute
         from swarmrun.cluster.reader import reader_pod
 
@@ -66,19 +66,19 @@ class ClusterRun:
 
     def connect(self) -> socket.socket:
         """A connection to the monitor's port for clients. Raises OSError while there is no monitor."""
-        return self._cluster.forward(self.monitor_pod(), CONTROL_PORT)
+        return self.cluster.forward(self.monitor_pod(), CONTROL_PORT)
 
     def monitor_pod(self) -> str:
-        run = self._cluster.swarm_run(self.name)
+        run = self.cluster.swarm_run(self.name)
         if not (monitor := run and self._monitor(run)):
             raise ConnectionError(f"{self.name} has no monitor now")
         return monitor
 
     def suspend(self) -> None:
-        self._cluster.patch_swarm_run(self.name, {"spec": {"suspend": True}})
+        self.cluster.patch_swarm_run(self.name, {"spec": {"suspend": True}})
 
     @cached_property
-    def _cluster(self) -> "Connection":
+    def cluster(self) -> "Connection":
         if not find_spec("kubernetes"):
             raise SwarmError("a run on a cluster can be read only with SwarmRun's extra `cluster` installed")
         from swarmrun.cluster.connection import Connection
@@ -88,11 +88,11 @@ class ClusterRun:
     def _monitor(self, run: KubeObject) -> str | None:
         if _status_of(run).phase.at_rest:  # Its monitor is about to be removed.
             return None
-        pods = self._cluster.pods({UID_LABEL: run["metadata"]["uid"], COMPONENT_LABEL: MONITOR})
+        pods = self.cluster.pods({UID_LABEL: run["metadata"]["uid"], COMPONENT_LABEL: MONITOR})
         return next((pod["metadata"]["name"] for pod in pods if is_ready(pod)), None)
 
     def _output_claim(self, run: KubeObject | None) -> KubeObject:
-        cluster = self._cluster
+        cluster = self.cluster
         read = cluster.core.read_namespaced_persistent_volume_claim
         claim = cluster.call(read, name=output_claim_name(self.name))
         readable = claim and READER_IMAGE_ANNOTATION in claim["metadata"].get("annotations", {})

@@ -13,6 +13,7 @@ from swarmrun.inputs.row import Row
 from swarmrun.inputs.settings import named_settings, read_settings
 from swarmrun.inputs.sources import find_files
 from swarmrun.inputs.task import InputTask
+from swarmrun.inputs.uploads import unpack
 from swarmrun.remote.access import host_of, without_secrets
 from swarmrun.spec import Spec
 from swarmrun.spec.base import suggest
@@ -35,12 +36,15 @@ class Reading:
 
     def has(self, field: str) -> bool:
         """Whether some row has the field. If a limit ended the reading, it goes on until one does."""
+        if self._source.upload:  # It was checked where it was read.
+            return True
         while field not in self.fields and next(self.tasks, None):
             pass
         return field in self.fields or len(self.fields) >= _MAX_FIELDS_NOTED
 
     def check(self) -> None:
-        source = self._source
+        if (source := self._source).upload:
+            return
         while not self.fields and next(self.tasks, None):
             pass
         if not self.fields:
@@ -67,6 +71,9 @@ class Reading:
             yield from self._tasks(f"items{number or ''}", READERS["json"], rows, "")
             return
         try:
+            if source.upload:
+                yield from unpack(source.upload)
+                return
             for file in find_files(source, source.uri, home):
                 if reader := reader_for(file, source):
                     in_folder = file.origin != "named" and not reader.unit

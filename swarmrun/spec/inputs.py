@@ -79,6 +79,8 @@ class Input(SpecModel):
     """On a cluster, the ConfigMap whose keys are the files that uri names. Ignored when local."""
     volume_claim_ref: ObjectRef | None = None
     """On a cluster, the PersistentVolumeClaim that holds the files that uri names. Ignored when local."""
+    upload: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$", max_length=64)] | None = None
+    """Set by `swarmrun submit`: the hash of the tasks that it read from uri, and uploads."""
     format: Format | None = None
     """How to read the files. By default their suffix decides, and a folder's files are documents, with
     the fields path and text. With lines, each line is a task with the field text."""

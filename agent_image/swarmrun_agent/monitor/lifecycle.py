@@ -5,13 +5,16 @@ import logging
 import signal
 import sqlite3
 import sys
+import time
 from contextlib import suppress
 
 from swarmrun.blackboard import UNAVAILABLE, Blackboard, Forgot, Superseded
 from swarmrun.blackboard.messages import Cause
-from swarmrun.errors import OutputError, SwarmError
+from swarmrun.errors import InputError, OutputError, SwarmError
+from swarmrun.inputs.uploads import have_arrived
 from swarmrun.launch import RunConfig
 from swarmrun.spec import Phase, Status
+from swarmrun.spec.base import seconds
 from swarmrun.spec.status import clip, timestamp
 from swarmrun_agent.monitor.control import serving_clients
 from swarmrun_agent.monitor.ended import AlreadyEnded
@@ -28,6 +31,7 @@ async def serve(config: RunConfig, board: Blackboard) -> None:
     # Until the session has begun there is nothing to save, and reading the inputs blocks the loop.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
+        await _await_uploads(config, board)
         session = _start(config, board, stopping)
         async with serving_clients(session):
             status = await _supervise(config, session)
@@ -51,6 +55,15 @@ async def serve(config: RunConfig, board: Blackboard) -> None:
         await _publish(board, status)
         with suppress(TimeoutError):
             await asyncio.wait_for(stopping.wait(), 1)
+
+
+async def _await_uploads(config: RunConfig, board: Blackboard) -> None:
+    give_up_at = time.monotonic() + seconds(config.spec.termination.startup_deadline)
+    while not have_arrived(config.spec):
+        if time.monotonic() > give_up_at:
+            raise InputError("the inputs that `swarmrun submit` was to upload have not come; submit again")
+        await _publish(board, Status(reason="WaitingForUpload", observed_generation=config.generation))
+        await asyncio.sleep(RETRY_SECONDS)
 
 
 def _start(config: RunConfig, board: Blackboard, stopping: asyncio.Event) -> Session:

@@ -1,0 +1,134 @@
+"""Applies a manifest, with the inputs, handlers and certificates that it names on this machine."""
+
+import base64
+import hashlib
+import io
+import tempfile
+import time
+import zipfile
+from contextlib import suppress
+from modulefinder import ModuleFinder
+from pathlib import Path
+from typing import Any
+
+from swarmrun.cluster.conventions import RUN_LABEL, UPLOADS_FOLDER, KubeObject
+from swarmrun.cluster.run import ClusterRun
+from swarmrun.errors import ManifestError, SwarmError
+from swarmrun.inputs.reading import Reading
+from swarmrun.inputs.sources.git import is_repository
+from swarmrun.inputs.uploads import pack
+from swarmrun.launch import HANDLER_ARCHIVE
+from swarmrun.prices import tariffs
+from swarmrun.spec import Phase, Spec, SwarmRun
+from swarmrun.spec.base import seconds
+
+_MAX_CONFIG_MAP_BYTES = 1_000_000
+_RETRY_SECONDS = 0.5
+
+
+def submit(manifest: SwarmRun, home: Path, namespace: str | None, context: str | None) -> ClusterRun:
+    spec, run = manifest.spec, ClusterRun(manifest.metadata.name, namespace, context)
+    tariffs(spec)
+    # Only what the user wrote, so that the cluster's defaults stay the cluster's.
+    document = manifest.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    _inline_certificates(document["spec"], home)
+    handlers = _handlers(run.name, spec, document["spec"], home)
+    with tempfile.TemporaryDirectory() as scratch:
+        uploads = _pack_inputs(spec, document["spec"], home, Path(scratch))
+        applied = run.cluster.apply_swarm_run(document)
+        if handlers:
+            owner = {key: applied[key] for key in ("apiVersion", "kind")}
+            handlers["metadata"]["ownerReferences"] = [
+                owner | {"name": run.name, "uid": applied["metadata"]["uid"]}
+            ]
+            run.cluster.apply(run.cluster.core.patch_namespaced_config_map, handlers)
+        give_up_at = time.monotonic() + seconds(spec.termination.startup_deadline)
+        for upload in uploads:
+            _upload(run, upload, applied["metadata"]["generation"], give_up_at)
+    return run
+
+
+def _inline_certificates(spec: dict[str, Any], home: Path) -> None:
+    for model in spec.get("models", ()):
+        if (bundle := model.get("caBundle")) and "-----BEGIN" not in bundle and (home / bundle).is_file():
+            model["caBundle"] = (home / bundle).read_text()
+
+
+def _is_path(uri: str) -> bool:
+    return "://" not in uri and not is_repository(uri)
+
+
+def _pack_inputs(spec: Spec, written: dict[str, Any], home: Path, scratch: Path) -> list[Path]:
+    packs = []
+    for number, source in enumerate(spec.inputs):
+        if source.uri and _is_path(source.uri) and not (source.config_map_ref or source.volume_claim_ref):
+            reading = Reading(spec, number, home)
+            packs.append(pack(reading.tasks, scratch))
+            reading.check()
+            written["inputs"][number]["upload"] = packs[-1].name
+    return packs
+
+
+def _handlers(run: str, spec: Spec, written: dict[str, Any], home: Path) -> KubeObject | None:
+    """A ConfigMap of the handlers that are beside the manifest, which their workers are made to name."""
+    finder, local = ModuleFinder([str(home)]), []
+    for worker, entry in zip(spec.workers, written["workers"], strict=True):
+        if worker.handler and not worker.config_map_ref:
+            try:
+                with suppress(ImportError):  # Then it is in the image.
+                    finder.import_hook(worker.handler.partition(":")[0])
+                    local.append(entry)
+            except SyntaxError as error:
+                raise ManifestError(f"cannot load {worker.handler}: {error}") from None
+    if not local:
+        return None
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as zipped:
+        for path in sorted(
+            Path(file) for each in finder.modules.values() if (file := vars(each)["__file__"])
+        ):
+            # With no date, the same files make the same archive.
+            member = zipfile.ZipInfo(path.relative_to(home).as_posix())
+            zipped.writestr(member, path.read_bytes(), zipfile.ZIP_DEFLATED)
+    content = archive.getvalue()
+    if len(content) > _MAX_CONFIG_MAP_BYTES:
+        raise ManifestError("the handlers take over 1 MB zipped, so they need an image of their own")
+    name = f"{run}-handlers-{hashlib.sha256(content).hexdigest()[:10]}"
+    for entry in local:
+        entry["configMapRef"] = {"name": name}
+    return {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": name, "labels": {RUN_LABEL: run}},
+        "binaryData": {HANDLER_ARCHIVE: base64.b64encode(content).decode()},
+    }
+
+
+def _upload(run: ClusterRun, packed: Path, generation: int, give_up_at: float) -> None:
+    """Through the monitor, which has the volume and waits for this."""
+    from swarmrun.cluster.execution import execute
+
+    command = [
+        "python",
+        "-m",
+        "swarmrun.cluster.receive",
+        f"{UPLOADS_FOLDER}/{packed.name}",
+        str(packed.stat().st_size),
+    ]
+    while True:
+        status, why = run.status(), ""
+        if status.observed_generation >= generation and (
+            status.phase.at_rest or status.phase is Phase.RUNNING
+        ):
+            return  # It has its inputs from an earlier upload, or has no use for them.
+        if status.phase is Phase.SUSPENDED:
+            raise SwarmError("a suspended run cannot take its inputs; submit it with suspend: false")
+        try:
+            with packed.open("rb") as content:
+                if execute(run.cluster, run.monitor_pod(), command, io.BytesIO(), content) == 0:
+                    return
+        except (ConnectionError, SwarmError) as error:
+            why = str(error)
+        if time.monotonic() > give_up_at:
+            raise SwarmError(f"the inputs were not uploaded: {why}. {status.message}".strip())
+        time.sleep(_RETRY_SECONDS)

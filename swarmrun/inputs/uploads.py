@@ -1,0 +1,34 @@
+"""An input that was read on one machine and is run on another: its tasks, as gzipped JSON Lines, in a file
+that is named by its hash."""
+
+import gzip
+import hashlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from swarmrun.cluster.conventions import UPLOADS_FOLDER
+from swarmrun.inputs.task import InputTask
+from swarmrun.spec import Spec
+
+
+def pack(tasks: Iterable[InputTask], folder: Path) -> Path:
+    draft = folder / "draft"
+    with gzip.GzipFile(draft, "wb", compresslevel=3, mtime=0) as packed:
+        packed.writelines(msgspec.json.encode(task) + b"\n" for task in tasks)
+    return draft.replace(folder / file_hash(draft))
+
+
+def have_arrived(spec: Spec) -> bool:
+    return all(Path(UPLOADS_FOLDER, source.upload).exists() for source in spec.inputs if source.upload)
+
+
+def unpack(upload: str) -> Iterator[InputTask]:
+    with gzip.open(Path(UPLOADS_FOLDER, upload)) as packed:
+        yield from map(msgspec.json.Decoder(InputTask).decode, packed)
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
