@@ -21,7 +21,15 @@ from swarmrun.remote.access import is_bucket
 from swarmrun.spec.prompts import WHOLE_ROW, Prompt
 
 # A worker with only these settings sees no more of a row than its prompt shows.
-_PROMPT_SETTINGS = {"instructions", "prompt", "examples", "outputSchema", "maxOutputTokens", "repairs"}
+_PROMPT_SETTINGS = {
+    "instructions",
+    "prompt",
+    "examples",
+    "outputSchema",
+    "maxOutputTokens",
+    "repairs",
+    "consensus",
+}
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 

@@ -29,6 +29,10 @@ _RETRY_SECONDS = 0.5
 def submit(manifest: SwarmRun, home: Path, namespace: str | None, context: str | None) -> ClusterRun:
     spec, run = manifest.spec, ClusterRun(manifest.metadata.name, namespace, context)
     tariffs(spec)
+    if spec.reuse and _is_path(spec.reuse.uri) and not spec.reuse.volume_claim_ref:
+        raise ManifestError(
+            "spec.reuse: a cluster cannot read this folder; use volumeClaimRef or an object store"
+        )
     # Only what the user wrote, so that the cluster's defaults stay the cluster's.
     document = manifest.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     _inline_certificates(document["spec"], home)

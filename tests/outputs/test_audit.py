@@ -4,6 +4,7 @@ import json
 import pytest
 
 from swarmrun.outputs import audit
+from swarmrun.outputs.store import Store
 from tests.support.outputs import files_of, record, sealed_output, swarmrun
 
 
@@ -119,3 +120,11 @@ def test_the_status_outlives_its_summary(tmp_path):
     digest = output(tmp_path, review=True).audit.digest
     (tmp_path / "summary.json").write_text("{")
     assert digest in swarmrun("status", tmp_path).stdout
+
+
+def test_an_output_in_an_object_store_is_approved_and_audited_there(bucket):
+    output(bucket, review=True)
+    assert not Store(bucket).exists("results")
+    assert [swarmrun(command, bucket).exit_code for command in ("status", "approve", "audit")] == [0, 0, 0]
+    Store(bucket).put("results/00000.jsonl", [b"{}\n"])
+    assert swarmrun("audit", bucket).stdout.startswith("altered: results/00000.jsonl\n")

@@ -24,6 +24,13 @@ def test_a_draft_finds_the_id_and_the_text_and_is_valid_where_it_is_saved(tmp_pa
     assert "uri: 2024 Reviews.csv" in swarmrun("init", "2024 Reviews.csv").stdout
 
 
+def test_a_draft_for_a_folder_of_documents_shows_their_text(tmp_path):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/long.md").write_text("Many words. " * 5000)
+    (tmp_path / "docs/short.html").write_text("<p>A few words.</p>")
+    assert "prompt: '{{ text }}'" in swarmrun("init", tmp_path / "docs").stdout
+
+
 @pytest.mark.parametrize(("content", "message"), [(None, "no such file"), ("{\n", "no usable rows")])
 def test_data_that_cannot_be_read_gets_its_cause(tmp_path, content, message):
     if content:

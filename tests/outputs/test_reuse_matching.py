@@ -34,9 +34,9 @@ def config(folder, worker=(), small=(), large=(), **more):
     return local_config(parse_manifest(manifest(spec)), folder, folder).model_copy(update={"scratch": folder})
 
 
-def ran(earlier, *records):
+def ran(earlier, *records, where=None):
     identity = Identity({}, len(records), "then", {}, answerers=answerers(earlier))
-    Journal(Store(earlier.home / "first")).commit(CHECKPOINT, {"complete": records}, identity)
+    Journal(Store(where or earlier.home / "first")).commit(CHECKPOINT, {"complete": records}, identity)
 
 
 def found(later, row=ROW, task_id="other", tier=None):
@@ -56,6 +56,7 @@ def found(later, row=ROW, task_id="other", tier=None):
         ({"worker": {"examples": [{"input": ROW, "output": "ok"}]}}, False),
         ({"worker": {"model": "large"}}, False),
         ({"worker": {"heat": "result == 'hot'"}}, True),
+        ({"worker": {"consensus": {"replicas": 3}}}, False),
         ({"small": {"model": "newer"}}, False),
         ({"small": {"provider": "anthropic"}}, False),
         ({"small": {"params": {"temperature": 1}}}, False),
@@ -99,6 +100,18 @@ def test_a_worker_that_spawns_reuses_nothing(tmp_path):
 def test_rows_that_are_alike_keep_their_own_answers(tmp_path):
     ran(same := config(tmp_path), *(record(n, ROW, result=n) for n in range(3)))
     assert [found(same, task_id=task) for task in ("t2", "t1", "new")] == [2, 1, 0]
+
+
+def test_the_earlier_output_may_be_in_an_object_store(tmp_path, bucket):
+    ran(config(tmp_path), record(0, ROW, result="old"), where=f"{bucket}/v1")
+    assert found(config(tmp_path, reuse={"uri": f"{bucket}/v1"})) == "old"
+    with pytest.raises(OutputError, match=r"spec\.reuse: .*/v2 is not the output"):
+        found(config(tmp_path, reuse={"uri": f"{bucket}/v2"}))
+
+
+def test_a_folder_on_this_machine_is_not_submitted_to_a_cluster(tmp_path):
+    (tmp_path / "run.yaml").write_text(json.dumps(manifest(SPEC)))
+    assert "a cluster cannot read this folder" in swarmrun("submit", tmp_path / "run.yaml").stderr
 
 
 def test_reuse_is_no_way_around_a_review(tmp_path):

@@ -59,6 +59,16 @@ def test_it_says_whether_the_budget_will_do(swarm, tokens, verdict):
     assert verdict in estimate(swarm)
 
 
+def test_consensus_takes_from_a_quorum_of_answers_to_all_and_the_adjudicators(swarm):
+    alone = estimate(swarm, "--json")["tokens"]
+    swarm.spec["models"].append(swarm.tier | {"name": "judge"})
+    swarm.worker["consensus"] = {"replicas": 5, "adjudicator": "judge"}
+    assert {each["model"]: each["tokens"] for each in estimate(swarm, "--json")["breakdown"]} == {
+        "small": {"low": 3 * alone["low"], "high": 5 * alone["high"]},
+        "judge": {"low": 0, "high": alone["high"]},
+    }
+
+
 def test_what_cannot_be_known_is_never_shown_as_free(swarm):
     del swarm.tier["price"]
     assert "Cost:   unknown; give a price for small" in estimate(swarm)
