@@ -67,16 +67,23 @@ def run(
 def init(
     data: Annotated[str, typer.Argument(metavar="DATAFILE", help="A file, folder, glob or address.")],
     output: ToFile = None,
+    form: Annotated[str | None, typer.Option("--format", help="Where the suffix does not tell it.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Such as cp1252. By default UTF-8.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of an Excel file.")] = None,
+    rows_at: Annotated[str | None, typer.Option(help="Where a JSON file has its rows.")] = None,
 ) -> None:
     """Draft a manifest for some data."""
     from swarmrun.cli.draft import draft_manifest, save_draft
 
+    given = {"format": form, "encoding": encoding, "sheet": sheet, "rowsAt": rows_at}
+    settings = {name: value for name, value in given.items() if value}
     with _plain_errors():
+        text = draft_manifest(data, output.parent if output else Path(), settings)
         if output:
-            save_draft(data, output)
+            save_draft(text, output)
             typer.echo(printable(f"Wrote {output}. Edit its instructions, then try `swarmrun estimate`."))
         else:
-            typer.echo(draft_manifest(data, Path()), nl=False)
+            typer.echo(text, nl=False)
 
 
 @app.command()

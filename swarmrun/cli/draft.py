@@ -6,6 +6,7 @@ import keyword
 import os
 import re
 from collections import Counter
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 
@@ -51,8 +52,8 @@ spec:
 """
 
 
-def draft_manifest(data: str, home: Path) -> str:
-    """A manifest for this data, to be kept in the folder `home`."""
+def draft_manifest(data: str, home: Path, settings: Mapping[str, str] = {}) -> str:
+    """A manifest for this data, to be kept in the folder `home`. The settings are those of its input."""
     yaml = YAML()
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.width = 4096
@@ -60,6 +61,7 @@ def draft_manifest(data: str, home: Path) -> str:
     (source,), (worker,) = manifest["spec"]["inputs"], manifest["spec"]["workers"]
     manifest["metadata"]["name"] = _run_name(data)
     source["uri"] = data if "://" in data or os.path.isabs(data) else os.path.relpath(data, home)
+    source.update(settings)
 
     tasks = islice(read_tasks(parse_manifest(json.loads(json.dumps(manifest))).spec, home), _SAMPLE_ROWS)
     sample, problem = [], None
@@ -79,8 +81,7 @@ def draft_manifest(data: str, home: Path) -> str:
     return text.getvalue()
 
 
-def save_draft(data: str, file: Path) -> None:
-    text = draft_manifest(data, file.parent)
+def save_draft(text: str, file: Path) -> None:
     try:
         with file.open("x", encoding="utf-8") as draft:
             draft.write(text)

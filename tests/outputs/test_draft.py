@@ -31,7 +31,13 @@ def test_a_draft_for_a_folder_of_documents_shows_their_text(tmp_path):
     assert "prompt: '{{ text }}'" in swarmrun("init", tmp_path / "docs").stdout
 
 
-@pytest.mark.parametrize(("content", "message"), [(None, "no such file"), ("{\n", "no usable rows")])
+def test_what_a_message_asks_for_can_be_given(tmp_path):
+    (tmp_path / "rows.csv").write_text("id,text\n1,très bien\n", encoding="cp1252")
+    assert "encoding" in swarmrun("init", tmp_path / "rows.csv").stderr
+    assert "encoding: cp1252" in swarmrun("init", tmp_path / "rows.csv", "--encoding", "cp1252").stdout
+
+
+@pytest.mark.parametrize(("content", "message"), [(None, "no such file"), ("oops\n", "line 1")])
 def test_data_that_cannot_be_read_gets_its_cause(tmp_path, content, message):
     if content:
         (tmp_path / "rows.jsonl").write_text(content)
