@@ -163,6 +163,11 @@ class Blackboard:
         packed: Any = await self.redis.hvals(self.prefix + "agents")
         return [msgspec.msgpack.decode(each, type=Seat) for each in packed]
 
+    async def abandons(self) -> dict[str, int]:
+        """By key, how many agents have died holding each unsettled task."""
+        counts: Any = await self.redis.hgetall(self.prefix + "abandons")
+        return {key.decode(): int(times) for key, times in counts.items()}
+
     async def activity(self, agent: str) -> tuple[str | None, float]:
         """The key of a task that the agent holds, and the run's clock at its last heartbeat."""
         key: Any = await self.redis.hrandfield(f"{self.prefix}held:{agent}")

@@ -239,6 +239,9 @@ class Snapshot(Message):
     reserved: Amount
     allowance: Amount
     wanted: Amount
+    calls_in_flight: int = 0
+    # The most that those calls add to unread.
+    growing: int = 0
     halt: Cause | None = None
     shortfall: Shortfall | None = None
     queen: str | None = None

@@ -39,7 +39,9 @@ def local_status(output: OutputReader) -> Status:
     """The output's status, which a launcher that was killed had no time to put right."""
     status = output.status()
     if not status.phase.at_rest and _was_killed(Path(output.store.root)):
-        return status.model_copy(update={"phase": Phase.SUSPENDED, "reason": "Interrupted", "agents": 0})
+        return status.model_copy(
+            update={"phase": Phase.SUSPENDED, "reason": "Interrupted", "agents": 0, "progress": None}
+        )
     return status
 
 

@@ -128,6 +128,37 @@ class SwarmStatus(CamelModel):
     """The mean score."""
 
 
+class Limit(StrEnum):
+    MODEL_LATENCY = "ModelLatency"
+    RATE_LIMIT = "RateLimit"
+    BUDGET = "Budget"
+    INPUT = "Input"
+    CEILING = "Ceiling"
+    AGENTS = "Agents"
+    OUTAGE = "Outage"
+
+
+class OscillatingTask(CamelModel):
+    task_id: str
+    abandons: int
+
+
+class Progress(CamelModel):
+    held_back_by: Limit
+    """What the run is waiting for: answers (ModelLatency), a RateLimit, room in the Budget, new tasks
+    (Input), a free place under its Ceiling, Agents that have yet to start, or the end of an Outage."""
+    tasks_per_second: float | None = None
+    """Tasks settled, over about the last minute. Absent until one is, and while the run is paused."""
+    seconds_left: int | None = None
+    """How long the known tasks take at that rate, without the synthesis."""
+    depth: int = 0
+    """The tasks on the blackboard, waiting or claimed."""
+    oscillating_count: int = 0
+    """The unsettled tasks that two or more agents have died holding."""
+    oscillating: list[OscillatingTask] = Field(default_factory=list)
+    """The ten of them that were abandoned most often."""
+
+
 class Status(CamelModel):
     """How far the run has come."""
 
@@ -144,6 +175,8 @@ class Status(CamelModel):
     observed_generation: int = -1
     """The generation of the spec that this status describes."""
     tasks: TaskCounts = Field(default_factory=TaskCounts)
+    progress: Progress | None = None
+    """Present while the run is under way."""
     agents: int = 0
     """The agents at work."""
     pools: list[Pool] = Field(default_factory=list)

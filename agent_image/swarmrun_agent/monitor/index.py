@@ -136,6 +136,10 @@ class TaskIndex:
         )
         return cast("int | None", self._one(query, key))
 
+    def id_of_key(self, key: str) -> str | None:
+        id_json = self._one("SELECT id FROM tasks WHERE position = ?", self.position_of_key(key))
+        return id_json and cast("str", msgspec.json.decode(id_json))
+
     def position_of_id(self, task_id: str) -> int | None:
         # Made on first use, since most runs never look a task up by its id.
         self._database.execute("CREATE INDEX IF NOT EXISTS by_id ON tasks (id)")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from swarmrun.blackboard import Blackboard
-from swarmrun.blackboard.messages import Account, Cause, Seat, Snapshot, Usage
+from swarmrun.blackboard.messages import Account, Cause, Rules, Seat, Snapshot, Usage
 from swarmrun.launch import RunConfig
 from swarmrun.outputs.journal import Identity
 from swarmrun.outputs.published import read_summary, write_summary
@@ -14,16 +14,20 @@ from swarmrun.pools import ANY
 from swarmrun.prices import NANODOLLARS
 from swarmrun.spec import Phase, Status
 from swarmrun.spec.status import Pool, SwarmStatus, TaskCounts, UsageStatus, WorkerSpend, clip, timestamp
+from swarmrun_agent.monitor.index import TaskIndex
 from swarmrun_agent.monitor.ledger import Ledger
+from swarmrun_agent.monitor.progress import Gauge, limit_on
 
 REPORT_SECONDS = 0.5
 MAX_BREAKDOWN = 32
 
 
 class Reporter:
-    def __init__(self, config: RunConfig, board: Blackboard, identity: Identity, ledger: Ledger) -> None:
+    def __init__(
+        self, config: RunConfig, board: Blackboard, identity: Identity, ledger: Ledger, index: TaskIndex
+    ) -> None:
         self._config, self._board, self._identity, self._ledger = config, board, identity, ledger
-        self._store = Store(config.output)
+        self._store, self._gauge = Store(config.output), Gauge(index, ledger)
         self.status = read_summary(self._store) or Status()
         self.phase = Phase.RUNNING
         self.saw_agents = False
@@ -32,7 +36,7 @@ class Reporter:
         self.swarm: Callable[[], SwarmStatus] | None = None
         self._reported_at = 0.0
 
-    async def progress(self, snapshot: Snapshot) -> None:
+    async def progress(self, snapshot: Snapshot, rules: Rules) -> None:
         if time.monotonic() - self._reported_at < REPORT_SECONDS:
             return
         self._reported_at = time.monotonic()
@@ -43,6 +47,8 @@ class Reporter:
         self.held_up = cause.reason != "Working"
         status = self.build(self.phase, cause, snapshot)
         status.agents, status.pools = len(seats), self._pools(seats, snapshot)
+        limit = limit_on(self._config.spec, rules, status, snapshot, notice)
+        status.progress = self._gauge.read(limit, snapshot, await self._board.abandons())
         self.save(status)
         await self._board.publish_status(self.status)
 

@@ -66,7 +66,7 @@ class Session:
         self._checkpoint = begin(config, self.index, journal, identity, self._checkpoint)
         self._epoch = journal.commits
         self.ledger = Ledger(self.index, journal, retry_failed=config.retry_failed)
-        self.reporter = Reporter(config, board, identity, self.ledger)
+        self.reporter = Reporter(config, board, identity, self.ledger, self.index)
         # For the next poll.
         self.orders = Orders()
         self.polled = False
@@ -111,7 +111,7 @@ class Session:
             self.commit(allowance)
             self.orders.allowance = allowance
             await self._poll()
-        await self.reporter.progress(self.snapshot)
+        await self.reporter.progress(self.snapshot, self.rules)
 
     async def tick_during(self, work: Coroutine[Any, Any, T]) -> T:
         """Keep ticking while code awaits steps."""

@@ -1114,6 +1114,50 @@ spec:
                     description: Of the complete tasks, those taken from an earlier output. Counted when the run ends.
                 type: object
                 default: {}
+              progress:
+                properties:
+                  heldBackBy:
+                    enum:
+                    - ModelLatency
+                    - RateLimit
+                    - Budget
+                    - Input
+                    - Ceiling
+                    - Agents
+                    - Outage
+                    type: string
+                    description: 'What the run is waiting for: answers (ModelLatency), a RateLimit, room in the Budget, new tasks (Input), a free place under its Ceiling, Agents that have yet to start, or the end of an Outage.'
+                  tasksPerSecond:
+                    type: number
+                    description: Tasks settled, over about the last minute. Absent until one is, and while the run is paused.
+                  secondsLeft:
+                    type: integer
+                    description: How long the known tasks take at that rate, without the synthesis.
+                  depth:
+                    default: 0
+                    description: The tasks on the blackboard, waiting or claimed.
+                    type: integer
+                  oscillatingCount:
+                    default: 0
+                    description: The unsettled tasks that two or more agents have died holding.
+                    type: integer
+                  oscillating:
+                    description: The ten of them that were abandoned most often.
+                    items:
+                      properties:
+                        taskId:
+                          type: string
+                        abandons:
+                          type: integer
+                      required:
+                      - taskId
+                      - abandons
+                      type: object
+                    type: array
+                required:
+                - heldBackBy
+                type: object
+                description: Present while the run is under way.
               agents:
                 default: 0
                 description: The agents at work.

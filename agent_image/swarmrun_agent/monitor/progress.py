@@ -1,0 +1,87 @@
+"""How fast a run is going, and what holds it back. Nothing here changes with time alone, so the status of
+an idle or paused run stays as it is."""
+
+import heapq
+from collections import deque
+from collections.abc import Mapping
+
+from swarmrun.blackboard.messages import Cause, Rules, Snapshot
+from swarmrun.spec import Spec, Status
+from swarmrun.spec.status import Limit, OscillatingTask, Progress, fit
+from swarmrun_agent.monitor.index import TaskIndex
+from swarmrun_agent.monitor.ledger import Ledger
+
+RATE_WINDOW_SECONDS = 60
+# Once is bad luck: the agent may have died of another task, or of its node.
+OSCILLATING_FROM = 2
+MAX_OSCILLATING, MAX_ID_BYTES = 10, 200
+
+
+class Rate:
+    """Tasks a second, over the last minute or, if they are rarer than that, since the one before."""
+
+    def __init__(self) -> None:
+        self._samples: deque[tuple[float, int]] = deque()
+
+    def update(self, now: float, settled: int, *, paused: bool) -> float | None:
+        samples = self._samples
+        if paused:
+            samples.clear()
+        if not samples or (settled > samples[-1][1] and now > samples[-1][0]):
+            samples.append((now, settled))
+        while len(samples) > 2 and samples[-1][0] - samples[1][0] >= RATE_WINDOW_SECONDS:
+            samples.popleft()
+        (start, before), (end, after) = samples[0], samples[-1]
+        return (after - before) / (end - start) if after > before else None
+
+
+def limit_on(spec: Spec, rules: Rules, status: Status, board: Snapshot, notice: Cause | None) -> Limit:
+    tasks = status.tasks
+    if notice:
+        return Limit.RATE_LIMIT if notice.reason == "RateLimited" else Limit.OUTAGE
+    if spec.open and not board.closed and not tasks.unclaimed and not board.in_progress:
+        return Limit.INPUT
+    if not status.agents:
+        return Limit.AGENTS
+    if _budget_is_full(rules, board):
+        return Limit.BUDGET
+    places = min(spec.agents.concurrency, *(each.concurrency or 2**31 for each in spec.workers))
+    if tasks.unclaimed and not board.halt and board.in_progress >= status.agents * places:
+        return Limit.CEILING if status.agents >= spec.agents.max else Limit.AGENTS
+    return Limit.MODEL_LATENCY
+
+
+def _budget_is_full(rules: Rules, board: Snapshot) -> bool:
+    """Whether tasks are waiting to call, and one more call like those in flight would not fit."""
+    calls, share = board.calls_in_flight, rules.synthesis
+    return 0 < calls < board.in_progress and any(
+        getattr(board.spent, unit)
+        + getattr(board.reserved, unit) * (1 + 1 / calls)
+        + getattr(share.base, unit)
+        + share.per_byte[unit] * (board.unread + board.growing)
+        > cap
+        for unit, cap in rules.cap.items()
+    )
+
+
+class Gauge:
+    def __init__(self, index: TaskIndex, ledger: Ledger) -> None:
+        self._index, self._ledger, self._rate = index, ledger, Rate()
+
+    def read(self, limit: Limit, board: Snapshot, abandons: Mapping[str, int]) -> Progress:
+        ledger = self._ledger
+        paused = limit in (Limit.OUTAGE, Limit.INPUT) or not ledger.unsettled
+        paused |= limit is Limit.AGENTS and not board.in_progress
+        rate = self._rate.update(board.clock / 1000, ledger.complete + ledger.failed, paused=paused)
+        oscillating = [(-times, key) for key, times in abandons.items() if times >= OSCILLATING_FROM]
+        return Progress(
+            held_back_by=limit,
+            tasks_per_second=float(f"{rate:.3g}") if rate else None,
+            seconds_left=round(ledger.unsettled / rate) if rate else None,
+            depth=len(ledger.on_board) + len(ledger.steps.on_board),
+            oscillating_count=len(oscillating),
+            oscillating=[
+                OscillatingTask(task_id=fit(self._index.id_of_key(key) or key, MAX_ID_BYTES), abandons=-times)
+                for times, key in heapq.nsmallest(MAX_OSCILLATING, oscillating)
+            ],
+        )
