@@ -74,6 +74,14 @@ def test_a_stopped_run_keeps_what_was_dispatched_and_resumes(manifest, swarm):
     with Swarm.start(manifest, swarm.output) as run:
         assert [run.wait_for_task(task).result for task in tasks] == [6, 3, 2]
     assert run.status().phase == "Succeeded"
+    with Swarm.start(manifest, swarm.output) as run:
+        run.dispatch({"n": 6})
+    assert run.status().tasks.complete == 4
+    assert [event.reason for event in run.events() if event.type == "stopped"] == [
+        "Interrupted",
+        "Complete",
+        "Complete",
+    ]
 
 
 def test_a_run_that_cannot_begin_raises(swarm):

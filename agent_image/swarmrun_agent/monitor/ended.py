@@ -31,6 +31,7 @@ def keep_ending(config: RunConfig, journal: Journal, identity: Identity) -> None
         (identity.fingerprint, identity.tasks, identity.parameters)
         != (earlier.fingerprint, earlier.tasks, earlier.parameters)
         or (config.retry_failed and ending.tasks.failed)
+        or config.spec.open  # A client may have more to dispatch.
         or ending.phase is Phase.FAILED
         or ending.reason in _WORTH_ANOTHER_TRY
     )

@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 
 from swarmrun.blackboard import UNAVAILABLE, Blackboard, Forgot, Superseded
-from swarmrun.blackboard.messages import Cause
+from swarmrun.blackboard.messages import Cause, Event
 from swarmrun.errors import InputError, OutputError, SwarmError
 from swarmrun.inputs.uploads import have_arrived
 from swarmrun.launch import RunConfig
@@ -89,6 +89,7 @@ async def _supervise(config: RunConfig, session: Session) -> Status:
             await _publish(session.board, reporter.status.model_copy(update=paused))
             await asyncio.sleep(1)
     with suppress(*UNAVAILABLE, Forgot):
+        await session.board.announce(Event("stopped", reason="Interrupted"))
         await session.close()
         reporter.save(reporter.build(Phase.SUSPENDED, Cause("Interrupted"), session.snapshot))
     return reporter.status
