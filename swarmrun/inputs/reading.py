@@ -62,7 +62,16 @@ class Reading:
             wanted[source.chunk.field] = "chunk.field"
         for field, user in wanted.items():
             if not self.has(field):
+                self._refuse_wrapper(field)
                 require_field(field, self.fields, f"{self._label}: {user}")
+
+    def _refuse_wrapper(self, field: str) -> None:
+        for name, value in self.fields.items():
+            if isinstance(value, list) and any(isinstance(each, dict) and field in each for each in value):
+                raise InputError(
+                    f"{self._label}: no row has {field!r}, but the objects in {name!r} do; if they are a JSON "
+                    f"file's rows, set the input's rowsAt to {name!r}"
+                )
 
     def _read(self, number: int, home: Path) -> Generator[InputTask, None, None]:
         source = self._source

@@ -64,7 +64,7 @@ class Bucket:
         try:
             yield
         except (exceptions.BaseError, FileNotFoundError, ValueError) as error:
-            said = str(error).partition("\n\nDebug source")[0]
+            said = re.sub(r"\?\S*", "", str(error).partition("\n\nDebug source")[0])
             # A store's own message may quote the key id or the signed request. Its code does not.
             if code := re.search(r"<Code>(\w+)</Code>", said):
                 said = code[1]

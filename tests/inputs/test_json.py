@@ -55,6 +55,7 @@ def test_a_bad_line_fails_alone(tmp_path):
         ("[" + '{"a": 1},\n' * 20_000 + "{'a': 2}]", {}, "a.json, line 20001: this is not valid JSON"),
         ('[{"a": 1}\n', {}, "line 2: expected ',', found the end of the file"),
         ('[\n{"a": 1}\n]', {"format": "jsonl"}, "set the input's format to json"),
+        ('{"data": [{"id": 1}]}', {"idField": "id"}, "set the input's rowsAt to 'data'"),
         ("[" * 1_000_000, {}, "nested more than 200 deep"),
         (
             '{"items": []}',
@@ -62,7 +63,7 @@ def test_a_bad_line_fails_alone(tmp_path):
             "rowsAt names 'item', which is not there: did you mean 'items'",
         ),
     ],
-    ids=["quotes", "cut", "array", "deep", "rowsAt"],
+    ids=["quotes", "cut", "array", "wrapped", "deep", "rowsAt"],
 )
 def test_json_whose_rows_cannot_be_told_apart_is_refused(tmp_path, content, options, message):
     with pytest.raises(InputError, match=message):

@@ -31,6 +31,11 @@ def test_a_quote_that_opens_a_tsv_cell_and_never_closes_is_an_ordinary_character
     assert [row["text"] for row in payloads(tmp_path, "a.tsv", content, columns=["text", "label"])] == texts
 
 
+def test_stray_quotes_on_every_line_leave_every_row(tmp_path):
+    content = "a,b\n" + 'x","y\n' * 50_000
+    assert payloads(tmp_path, "a.csv", content) == [{"a": 'x"', "b": '"y'}] * 50_000
+
+
 def test_a_ragged_row_fails_alone_and_blank_rows_are_no_rows(tmp_path):
     assert payloads(tmp_path, "a.csv", "\na,b\n1,2\n,\n\n3,4,5\n6,7\n") == [
         {"a": "1", "b": "2"},
@@ -102,7 +107,7 @@ ROWS = [{"id": "01", "text": "a b", "stars": "5"}, {"id": "02", "text": "c", "st
         "id,text,stars,\n01,a b,5,\n02,c,\n",
         "id,text,stars\r01,a b,5,,\r02,c,\r",
         ",id,text,stars\n,01,a b,5\n,02,c,\n",
-        "id,text,stars\n01,a b,5\nid,text,stars\n02,c,\n",
+        "id,text,stars\n01,a b,5\n\ufeffid,text,stars\n02,c,\n",
     ],
 )
 def test_titles_margins_and_repeated_headers_are_no_rows(tmp_path, content):
@@ -113,6 +118,8 @@ def test_titles_margins_and_repeated_headers_are_no_rows(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "first"),
     [
+        ("a,b\nx,y\nc,d,e,f\ng,h,i,j\nk,l,m,n\n", {"a": "x", "b": "y"}),
+        ("name\nCher\nDoe,John\nRoe,Jane\nPoe,Ann\n", {"name": "Cher"}),
         (",text\nr1,a\nr2,b\n", {"column1": "r1", "text": "a"}),
         ("text\nfast; cheap\nslow; dear\nloud; ugly\n", {"text": "fast; cheap"}),
         (

@@ -34,12 +34,10 @@ def _read(file: File, source: Input, delimiters: str) -> Iterator[Row]:
     delimiter = source.delimiter or max(delimiters, key=lambda each: _fit(sample, source, each))
     spaced = not source.columns and _is_spaced(sample, delimiter)
     table = Table(file, source, _records(chain(sample, text), delimiter, spaced=spaced))
-    width, named = len(table.columns), table.columns
-    while named and named[-1] in table.unnamed:
-        named = named[:-1]
+    width = len(table.columns)
     for number, cells in table.records:
         if len(cells) != width:
-            if len(cells) < len(named) or any(cells[width:]):
+            if len(cells) < table.named_width or any(cells[width:]):
                 problem = f"expected {width} cells, found {len(cells)}; quote any that holds {delimiter!r}"
                 yield Row(number, {"cells": cells}, problem=problem)
                 continue
@@ -68,6 +66,8 @@ def _records(text: Iterable[str], delimiter: str, *, spaced: bool = False) -> It
     put_back: deque[str] = deque()
 
     def next_line() -> str:
+        if taken and put_back:  # From here it would go just as it went for the last stray quote.
+            raise csv.Error
         line = put_back.popleft() if put_back else next(source, "")
         if line:
             taken.append(line)

@@ -1,19 +1,22 @@
 """HTML: all the text that a browser would show. Nothing is dropped on a guess at what the main text is."""
 
 import re
+from itertools import accumulate
 from typing import Any
 
 from swarmrun.errors import InputError
 from swarmrun.inputs.file import File
 from swarmrun.inputs.formats.document import document, whole_content, whole_text
+from swarmrun.inputs.limits import MAX_HTML_DEPTH
 from swarmrun.spec import Input
 
 _UNSEEN = {"script", "style", "template", "-comment", "-doctype"}
 _PARAGRAPHS = "title p pre blockquote table ul ol dl h1 h2 h3 h4 h5 h6 hr figure"
 _LINES = "br div li dt dd tr caption section article header footer nav aside main address option summary"
-# What parts an element from its neighbours. Where several meet, the longest or last is kept.
+# What parts an element from its neighbours. Where several meet, the widest is kept.
 _GAPS = dict.fromkeys(_PARAGRAPHS.split(), "\n\n") | dict.fromkeys(_LINES.split(), "\n")
-_STRENGTHS = {"": 0, " ": 1, "\n": 2, "\n\n": 3}
+_WIDTHS = ("", " ", "\n", "\n\n")
+_CONTAINER = re.compile(rb"<(/?)(?:div|span|section|article|blockquote|center|table|[uod]l)[\s>]", re.I)
 _SPACE = re.compile(r"[ \t\r\n\f]+")
 _BLANKS = " \t\r\n\f"
 
@@ -24,12 +27,19 @@ def read_html(file: File, source: Input) -> dict[str, Any]:
 
     # A page names its own encoding, unless the input does.
     markup = whole_content(file) if source.encoding == "utf-8" else whole_text(file, source.encoding)
+    if _nesting(markup if isinstance(markup, bytes) else markup.encode()) > MAX_HTML_DEPTH:
+        raise InputError(f"{file.name} is nested more than {MAX_HTML_DEPTH:,} deep")
     text = _shown(LexborHTMLParser(markup, encoding=True).root)
     if "\ufffd" in text and isinstance(markup, bytes):
         whole_text(file, source.encoding)  # Names the line, if the page is not UTF-8 and does not say so.
     if not text:
         raise InputError(f"{file.name} shows no text; to read its markup, set the input's format to text")
     return {"text": text}
+
+
+def _nesting(markup: bytes) -> int:
+    """Roughly, and before parsing, which takes time with the square of it."""
+    return max(accumulate(-1 if closes else 1 for closes in _CONTAINER.findall(markup)), default=0)
 
 
 def _shown(root: Any) -> str:
@@ -49,7 +59,7 @@ def _shown(root: Any) -> str:
                 gap = gap or " "
         elif tag and tag not in _UNSEEN:
             if tag in _GAPS:
-                gap = max(gap, _GAPS[tag], key=_STRENGTHS.__getitem__)
+                gap = max(gap, _GAPS[tag], key=_WIDTHS.index)
                 in_pre += (tag == "pre") * (-1 if leaving else 1)
             elif leaving and tag in ("td", "th"):
                 pieces.append("\t")

@@ -37,6 +37,7 @@ class Table:
         names = source.columns or [str(cell).strip() for cell in self.header]
         self.columns = [name or unnamed(place) for place, name in enumerate(names)]
         self.unnamed = [unnamed(place) for place, name in enumerate(names) if not name]
+        self.named_width = max((place for place, name in enumerate(names, 1) if name), default=0)
         if twice := repeated(self.columns):
             raise InputError(
                 f"{file.name}, row {self.header_row}: two columns are named {twice[0]!r}; rename one, or set "
@@ -51,8 +52,11 @@ class Table:
         return payload
 
     def is_header(self, cells: list[Any]) -> bool:
-        """Files that were joined end to end repeat it."""
-        return cells == self.header and len(cells) > 1
+        """Files that were joined end to end repeat it, and its byte-order mark."""
+        header = self.header
+        if len(header) < 2 or cells[-1] != header[-1] or cells[1:] != header[1:]:
+            return False
+        return str(cells[0]).strip('\ufeff"') == str(header[0])
 
 
 def unnamed(place: int) -> str:
@@ -68,6 +72,10 @@ def count_titles(sample: Sequence[Record]) -> int:
     if not place or 2 * filled[0] > filled[place] or place == len(rows) - 1:
         return 0
     header, below = rows[place], rows[place + 1 :]
+    # Without a blank row or padding to show it for a title, the first may be the header of ragged rows.
+    set_apart = sample[place][0] - sample[0][0] > place or len(rows[0]) == len(header)
+    if not set_apart and (filled[0] > 1 or (filled[place] == 2 and " " not in str(rows[0][-1]))):
+        return 0
     unnamed_index = len(rows[0]) == len(header) == filled[0] + 1 and rows[0][0] == ""  # As pandas saves.
     fits = 2 * sum(len(cells) <= len(header) for cells in below) > len(below)
     return place if fits and not unnamed_index and _are_names([each for each in header if each != ""]) else 0
