@@ -69,6 +69,7 @@ def init(
     output: ToFile = None,
     form: Annotated[str | None, typer.Option("--format", help="Where the suffix does not tell it.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Such as cp1252. By default UTF-8.")] = None,
+    columns: Annotated[str | None, typer.Option(help="For a table with no header, as a,b,c.")] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of an Excel file.")] = None,
     rows_at: Annotated[str | None, typer.Option(help="Where a JSON file has its rows.")] = None,
 ) -> None:
@@ -76,7 +77,9 @@ def init(
     from swarmrun.cli.draft import draft_manifest, save_draft
 
     given = {"format": form, "encoding": encoding, "sheet": sheet, "rowsAt": rows_at}
-    settings = {name: value for name, value in given.items() if value}
+    settings = {name: value for name, value in given.items() if value} | (
+        {"columns": columns.split(",")} if columns else {}
+    )
     with _plain_errors():
         text = draft_manifest(data, output.parent if output else Path(), settings)
         if output:
@@ -159,36 +162,22 @@ def results(
         raise typer.Exit(print_results(find_run(target, namespace, context), selection, form, output))
 
 
-@app.command()
-def approve(
+@app.command("reject", help="End a run that awaits approval, without publishing its output.")
+@app.command("approve", help="Publish the output of a run that awaits approval.")
+def decide(
+    called: typer.Context,
     target: Target,
     digest: Reviewed = None,
     comment: Comment = None,
     namespace: Namespace = None,
     context: Context = None,
 ) -> None:
-    """Publish the output of a run that awaits approval."""
-    from swarmrun.cli.review import decide
+    from swarmrun.cli import review
     from swarmrun.cli.targets import find_run
 
     with _plain_errors():
-        typer.echo(printable(decide(find_run(target, namespace, context), "Approved", digest, comment)))
-
-
-@app.command()
-def reject(
-    target: Target,
-    digest: Reviewed = None,
-    comment: Comment = None,
-    namespace: Namespace = None,
-    context: Context = None,
-) -> None:
-    """End a run that awaits approval, without publishing its output."""
-    from swarmrun.cli.review import decide
-    from swarmrun.cli.targets import find_run
-
-    with _plain_errors():
-        typer.echo(printable(decide(find_run(target, namespace, context), "Rejected", digest, comment)))
+        found, approved = find_run(target, namespace, context), called.command.name == "approve"
+        typer.echo(printable(review.decide(found, "Approved" if approved else "Rejected", digest, comment)))
 
 
 @app.command()

@@ -52,7 +52,7 @@ spec:
 """
 
 
-def draft_manifest(data: str, home: Path, settings: Mapping[str, str] = {}) -> str:
+def draft_manifest(data: str, home: Path, settings: Mapping[str, object] = {}) -> str:
     """A manifest for this data, to be kept in the folder `home`. The settings are those of its input."""
     yaml = YAML()
     yaml.indent(mapping=2, sequence=4, offset=2)

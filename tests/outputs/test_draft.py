@@ -37,6 +37,11 @@ def test_what_a_message_asks_for_can_be_given(tmp_path):
     assert "encoding: cp1252" in swarmrun("init", tmp_path / "rows.csv", "--encoding", "cp1252").stdout
 
 
+def test_a_table_without_a_header_gets_its_columns(tmp_path):
+    (tmp_path / "rows.tsv").write_text("Loved it.\t1\nNot good.\t0\n")
+    assert "'{{ text }}'" in swarmrun("init", tmp_path / "rows.tsv", "--columns", "text,label").stdout
+
+
 @pytest.mark.parametrize(("content", "message"), [(None, "no such file"), ("oops\n", "line 1")])
 def test_data_that_cannot_be_read_gets_its_cause(tmp_path, content, message):
     if content:
