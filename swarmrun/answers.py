@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from swarmrun.launch import RunConfig
-from swarmrun.spec import Model, Worker
+from swarmrun.spec import Spec, Worker
 
 # These decide how and when a task is tried, but never what its answer is.
 _WORKER_LOGISTICS = {
@@ -31,8 +31,8 @@ def digest(value: Any) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
 
 
-def model_identity(model: Model) -> list[Any]:
-    return [model.provider, model.model, model.params]
+def model_identity(spec: Spec, tier: str | None) -> list[Any]:
+    return [[model.provider, model.model, model.params] for model in spec.with_fallbacks(tier)]
 
 
 def worker_settings(worker: Worker) -> dict[str, Any]:
@@ -48,8 +48,8 @@ def worker_means(worker: Worker, config: RunConfig) -> list[Any]:
     spec = config.spec
     if not worker.handler:
         names = [worker.model, *(worker.consensus.tiers if worker.consensus else ())]
-        return [part for name in names for part in model_identity(spec.tier(name))]
-    tiers = {model.name: model_identity(model) for model in spec.models}
+        return [model_identity(spec, name) for name in (*names, *filter(None, [worker.escalate_to]))]
+    tiers = {model.name: model_identity(spec, model.name) for model in spec.models}
     default_tier = spec.tier(worker.model).name if tiers else None
     return [tiers, default_tier, _handler_source(worker.handler, [*config.handler_path, *sys.path])]
 

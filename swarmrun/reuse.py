@@ -28,6 +28,8 @@ _PROMPT_SETTINGS = {
     "outputSchema",
     "maxOutputTokens",
     "repairs",
+    "escalateTo",
+    "maxTokensPerExecution",
     "consensus",
 }
 _canonical = msgspec.json.Encoder(order="sorted").encode
@@ -52,7 +54,9 @@ def answerers(config: RunConfig) -> Answerers:
                 fields[worker.name] = sorted(prompt.fields | {WHOLE_ROW})  # A column may have that name.
         workers[worker.name] = digest([settings, worker_means(worker, config)])
     return Answerers(
-        workers, fields, {each.name: digest(model_identity(each)) for each in config.spec.models}
+        workers,
+        fields,
+        {each.name: digest(model_identity(config.spec, each.name)) for each in config.spec.models},
     )
 
 

@@ -60,6 +60,7 @@ class Verdict(IntEnum):
     GRANTED = 1
     WAIT = 0
     DENIED = -1
+    DIVERTED = 2
 
 
 class Hold(Message):
@@ -112,11 +113,31 @@ class Cause(Message):
     fatal: bool = False
 
 
+class Report(Message):
+    """What an agent has seen of one tier's server since its last exchange."""
+
+    tier: str
+    answered: int = 0
+    # Of the answered calls: their worst case and their true size in tokens, the least latency, and the
+    # most time that their tasks had left.
+    reserved: int = 0
+    used: int = 0
+    fastest: int = 0
+    timeout: int = 0
+    refused: int = 0
+    # How long ago the last refused call was granted.
+    refused_age: int = 0
+    retry_after: int = 0
+    # Calls or tokens a second.
+    advertised: dict[str, float] = {}
+
+
 class Exchange(Message):
     agent: str
     session: str
     sequence: int
     releases: list[Release] = []
+    reports: list[Report] = []
     growth: int = 0
     settlements: list[Settlement] = []
     asks: list[Ask] = []
@@ -146,6 +167,7 @@ class Reply(Message):
     surplus: bool = False
     dismissed: bool = False
     retry_in: int | None = None
+    backlogged: list[str] = []
 
 
 class Seat(Message):
@@ -178,11 +200,20 @@ class SwarmCap(Message):
     cap: dict[str, int]
 
 
+class TierRules(Message):
+    """The limits that the manifest states, by the minute, and whether the tier has an alternative."""
+
+    calls: int | None = None
+    tokens: int | None = None
+    divertible: bool = False
+
+
 class Rules(Message):
     max_agents: int
     max_abandons: int = 3
     cap: dict[str, int] = {}
     max_in_flight: dict[str, int] = {}
+    tiers: dict[str, TierRules] = {}
     synthesis: SynthesisShare = field(default_factory=SynthesisShare)
     swarm_caps: list[SwarmCap] = []
     stigmergy: StigmergyRules = field(default_factory=StigmergyRules)

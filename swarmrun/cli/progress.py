@@ -72,6 +72,7 @@ class Progress:
             parts.append(f"{status.agents} agent{'s' * (status.agents > 1)}")
         if status.phase is Phase.SYNTHESIZING:
             parts.append("writing the synthesis")
-        if doing := _DOING.get(status.reason) or (status.message and f"paused: {status.message}"):
+        hindered = "rate limit" if status.reason == "RateLimited" else "paused"
+        if doing := _DOING.get(status.reason) or (status.message and f"{hindered}: {status.message}"):
             parts.append(doing)
         return " · ".join(parts)

@@ -69,6 +69,12 @@ class Model(SpecModel):
     """Certificates to trust beside the system's: PEM text, or a PEM file's path relative to the manifest."""
     max_in_flight: Annotated[int, Field(ge=1)] | None = None
     """The most calls at once to this tier from the whole swarm."""
+    requests_per_minute: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    """The most calls a minute from the whole swarm. Without it the server's limit is learnt."""
+    tokens_per_minute: Annotated[int, Field(ge=1, le=10**12)] | None = None
+    """The most prompt and output tokens a minute from the whole swarm."""
+    fallback: Name | None = None
+    """The tier that takes this one's calls while its server is down or has asked the swarm to wait."""
 
     @field_validator("params")
     @classmethod

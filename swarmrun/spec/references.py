@@ -17,13 +17,19 @@ def check_references(spec: "Spec") -> None:
     for path, name, field in _references(spec):
         if name is not None and name not in names[field]:
             raise ValueError(f"{path} names {name!r}, which does not exist: {suggest(name, names[field])}")
+    for model in spec.models:
+        if spec.with_fallbacks(model.name)[-1].fallback:
+            raise ValueError(f"the fallbacks of model {model.name!r} go round in a circle; remove one")
     _check_child_swarms(spec)
 
 
 def _references(spec: "Spec") -> Iterator[tuple[str, str | None, str]]:
     for n, source in enumerate(spec.inputs):
         yield f"inputs[{n}].worker", source.worker, "workers"
+    for n, model in enumerate(spec.models):
+        yield f"models[{n}].fallback", model.fallback, "models"
     for n, worker in enumerate(spec.workers):
+        yield f"workers[{n}].escalateTo", worker.escalate_to, "models"
         yield f"workers[{n}].model", worker.model, "models"
         yield f"workers[{n}].swarm", worker.swarm, "swarms"
         for tier in worker.consensus.tiers if worker.consensus else ():

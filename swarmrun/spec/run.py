@@ -211,6 +211,13 @@ class Spec(SpecModel):
     def tier(self, name: str | None) -> Model:
         return next(model for model in self.models if name in (None, model.name))
 
+    def with_fallbacks(self, name: str | None) -> list[Model]:
+        """The tier, and those that may answer in its place, in order."""
+        chain = [self.tier(name)]
+        while chain[-1].fallback and (following := self.tier(chain[-1].fallback)) not in chain:
+            chain.append(following)
+        return chain
+
     def worker(self, name: str | None) -> Worker:
         return next(worker for worker in self.workers if name in (None, worker.name))
 

@@ -76,6 +76,10 @@ class Worker(SpecModel):
     """The limit on one reply, reasoning included. A cut-off reply fails its task."""
     repairs: Annotated[int, Field(ge=0, le=5)] = 1
     """How often a reply that breaks outputSchema is sent back to the model to be mended."""
+    escalate_to: Name | None = None
+    """A stronger tier, which is asked afresh when the replies still break outputSchema after the repairs."""
+    max_tokens_per_execution: Annotated[int, Field(ge=1, le=10**12)] | None = None
+    """The cap on one attempt's prompts, output and repairs together. A row may set its own."""
     priority: Priority = "normal"
     """Tasks of a higher priority are claimed first."""
     concurrency: Annotated[int, Field(ge=1)] | None = None

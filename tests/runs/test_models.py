@@ -182,7 +182,7 @@ def test_an_outage_pauses_the_run_says_why_and_is_nobodys_failure(swarm, model, 
     assert swarm.wait() == 0
     assert {record["attempts"] for record in swarm.records().values()} == {1}
     assert swarm.summary["usage"]["tokens"] == model.tokens
-    assert "paused: model 'small'" in swarm.printed
+    assert f"{'rate limit' if trouble == 429 else 'paused'}: model 'small'" in swarm.printed
 
 
 def test_a_server_that_never_answers_fails_the_run_at_the_start_up_deadline(swarm, model):

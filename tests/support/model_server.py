@@ -79,6 +79,9 @@ class ModelServer:
         app.router.add_get("/ledger", self._ledger)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
+        await self._accept(host, ssl)
+
+    async def _accept(self, host="127.0.0.1", ssl=None):
         listener = socket.create_server((host, self.port), backlog=4096)
         self.port = listener.getsockname()[1]
         await web.SockSite(self._runner, listener, ssl_context=ssl, backlog=4096).start()
@@ -90,6 +93,20 @@ class ModelServer:
         self._thread.start()
         asyncio.run_coroutine_threadsafe(self.listen(ssl=ssl), self._loop).result()
         return self
+
+    def refuse_connections(self):
+        """Go away as a server does on SIGTERM: the calls under way are still answered."""
+
+        async def close():
+            for site in self._runner.sites:
+                await site.stop()
+            for connection in self._runner.server.connections:
+                connection.close()
+
+        asyncio.run_coroutine_threadsafe(close(), self._loop).result()
+
+    def accept_connections(self):
+        asyncio.run_coroutine_threadsafe(self._accept(), self._loop).result()
 
     def stop(self):
         if self._thread.is_alive():

@@ -27,6 +27,9 @@ class Claim:
     # Waits for the budget or the server, which do not count against the timeout.
     pauses = 0
     calls_in_flight = 0
+    # What maxTokensPerExecution leaves for this attempt.
+    tokens_left: int | None = None
+    _tier = ""
     _parts: set[asyncio.Task[Any]] | None = None
 
     def __init__(
@@ -36,11 +39,16 @@ class Claim:
         self.claimed_at, self.seconds_left = claimed_at, seconds
         self.history = History()
         self.abandons = 0
-        self._outbox, self._summarised = outbox, summarised
+        self.outbox, self._summarised = outbox, summarised
 
     @property
     def attempt(self) -> int:
         return self.history.failures + self.abandons + 1
+
+    @property
+    def is_on_the_clock(self) -> bool:
+        """Timing out a call that waits in a server's queue would only have it paid for twice."""
+        return self._tier not in self.outbox.backlogged if self.calls_in_flight else not self.pauses
 
     async def pause(self, waiting: Awaitable[T]) -> T:
         self.pauses += 1
@@ -49,15 +57,17 @@ class Claim:
         finally:
             self.pauses -= 1
 
-    async def reserve(self, ask: Ask) -> None:
+    async def reserve(self, ask: Ask) -> bool:
         # When the budget runs low, finishing a task that has been paid for comes before starting another.
-        await self.pause(self._outbox.reserve(ask, first=self.history.usage.calls > 0))
-        self.calls_in_flight += 1
+        granted = await self.pause(self.outbox.reserve(ask, first=self.history.usage.calls > 0))
+        self.calls_in_flight += granted
+        self._tier = ask.tier
+        return granted
 
     def release(self, ask: Ask, usage: Usage) -> None:
         self.calls_in_flight -= 1
         self.history.usage.add(usage)
-        self._outbox.release(ask, usage)
+        self.outbox.release(ask, usage)
 
     def worst_growth(self, turns: list[Turn], output_tokens: int) -> int:
         """About the most that a call's answer can add to what the synthesis has to read."""

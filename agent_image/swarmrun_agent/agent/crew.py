@@ -80,7 +80,7 @@ class Crew:
 
     def pass_time(self, elapsed: float) -> None:
         for claim in self.claims:
-            if claim.calls_in_flight or not claim.pauses:
+            if claim.is_on_the_clock:
                 claim.seconds_left -= elapsed
                 if claim.seconds_left <= 0:
                     claim.timed_out = True

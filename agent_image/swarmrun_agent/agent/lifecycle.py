@@ -42,6 +42,8 @@ class Agent:
         try:
             for model in config.spec.models:
                 tiers[model.name] = Tier(model, config)
+            for name, tier in tiers.items():
+                tier.chain = [tiers[each.name] for each in config.spec.with_fallbacks(name)]
             skills = build_skills(config, tiers, self._pool)
         except (RunFailed, SwarmError) as fault:
             await self._report(Cause(fault.reason, clip(str(fault))))

@@ -1,6 +1,7 @@
 """What an agent has to tell the blackboard, gathered so that one exchange carries it all."""
 
 import asyncio
+import time
 from collections import deque
 
 from swarmrun.blackboard.messages import (
@@ -10,20 +11,26 @@ from swarmrun.blackboard.messages import (
     Exchange,
     Hold,
     Release,
+    Reply,
+    Report,
     Settlement,
     Usage,
     Verdict,
 )
 from swarmrun_agent.failures import Stopped
 
-_Waiter = tuple[Ask, asyncio.Future[bool]]
+_Waiter = tuple[Ask, asyncio.Future[int]]
 
 
 class Outbox:
     def __init__(self) -> None:
         self.changed = asyncio.Event()
         self.fault: Cause | None = None
-        self.closed = False
+        self.closed = self.halted = False
+        # The tiers whose servers are working off a queue.
+        self.backlogged: list[str] = []
+        self._reports: dict[str, Report] = {}
+        self._refused_from: dict[str, float] = {}
         self._releases: dict[tuple[str, str], Release] = {}
         self._settlements: list[Settlement] = []
         self._growth = 0
@@ -38,18 +45,22 @@ class Outbox:
     def has_asks(self) -> bool:
         return bool(self._asks)
 
-    async def reserve(self, ask: Ask, *, first: bool) -> None:
-        """Returns once the blackboard has set the amount aside. Raises Stopped if it will not."""
+    async def reserve(self, ask: Ask, *, first: bool) -> bool:
+        """True once the blackboard has set the amount aside, and False if another tier should be tried.
+
+        Raises Stopped if the call may not be made at all.
+        """
         if self.closed:
             raise Stopped
-        granted: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        granted: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         (self._asks.appendleft if first else self._asks.append)((ask, granted))
         self.changed.set()
         try:
-            if not await granted:
+            if await granted == Verdict.DENIED:
                 raise Stopped
+            return granted.result() == Verdict.GRANTED
         except asyncio.CancelledError:
-            if not granted.cancelled() and granted.result():
+            if not granted.cancelled() and granted.result() == Verdict.GRANTED:
                 self.release(ask, Usage())
             raise
 
@@ -65,6 +76,24 @@ class Outbox:
         release.usage.add(usage)
         self.changed.set()
 
+    def answered(self, ask: Ask, used: int, latency: float, timeout: float, rates: dict[str, float]) -> None:
+        report, milliseconds = self._report(ask.tier), int(1000 * latency)
+        report.fastest = min(report.fastest, milliseconds) if report.answered else milliseconds
+        report.timeout = max(report.timeout, int(1000 * timeout))
+        report.answered += 1
+        report.reserved += ask.tokens
+        report.used += used
+        report.advertised |= rates
+
+    def refused(self, tier: str, sent_at: float, retry_after: float) -> None:
+        report = self._report(tier)
+        report.refused += 1
+        report.retry_after = max(report.retry_after, int(1000 * retry_after))
+        self._refused_from[tier] = max(sent_at, self._refused_from.get(tier, 0))
+
+    def _report(self, tier: str) -> Report:
+        return self._reports.get(tier) or self._reports.setdefault(tier, Report(tier))
+
     def settle(self, settlement: Settlement, growth: int = 0) -> None:
         self._settlements.append(settlement)
         self._growth += growth
@@ -74,11 +103,15 @@ class Outbox:
         """From now on no call may start."""
         self.closed = True
         while self._asks:
-            _resolve(self._asks.popleft()[1], False)
+            _resolve(self._asks.popleft()[1], Verdict.DENIED)
 
     def pack(self, exchange: Exchange) -> None:
         self.changed.clear()
         exchange.releases, self._releases = list(self._releases.values()), {}
+        while self._refused_from:
+            tier, sent_at = self._refused_from.popitem()
+            self._reports[tier].refused_age = int(1000 * (time.monotonic() - sent_at))
+        exchange.reports, self._reports = list(self._reports.values()), {}
         exchange.growth, self._growth = self._growth, 0
         exchange.fault, self.fault = self.fault, None
         exchange.settlements = self._settlements[:MAX_BATCH]
@@ -88,23 +121,24 @@ class Outbox:
         if self._settlements:
             self.changed.set()
 
-    def apply(self, verdicts: list[int]) -> None:
+    def apply(self, reply: Reply) -> None:
         """Pass on the answers to the asks that were packed last."""
+        self.halted, self.backlogged = reply.halted, reply.backlogged
         waiting = []
-        for (ask, granted), verdict in zip(self._asked, verdicts, strict=True):
+        for (ask, granted), verdict in zip(self._asked, reply.verdicts, strict=True):
             if granted.done() or self.closed:
-                _resolve(granted, False)
+                _resolve(granted, Verdict.DENIED)
                 if verdict == Verdict.GRANTED:
                     self.release(ask, Usage())
             elif verdict == Verdict.WAIT:
                 waiting.append((ask, granted))
             else:
-                granted.set_result(verdict == Verdict.GRANTED)
+                granted.set_result(verdict)
         if self._asks and not waiting:
             self.changed.set()
         self._asks.extendleft(reversed(waiting))
 
 
-def _resolve(future: asyncio.Future[bool], value: bool) -> None:
+def _resolve(future: asyncio.Future[int], value: Verdict) -> None:
     if not future.done():
         future.set_result(value)

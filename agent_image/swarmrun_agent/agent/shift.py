@@ -64,7 +64,7 @@ class Shift:
                     if helper.done():
                         helper.result()  # It raised, and the shift cannot go on without it.
                 reply = await self._exchange()
-                self._outbox.apply(reply.verdicts)
+                self._outbox.apply(reply)
                 for batch in reply.batches:
                     self.crew.start(batch, reply)
                 # Every new task takes its first step now, so none is ever cancelled before it has begun.
@@ -87,7 +87,7 @@ class Shift:
         self._sequence += 1
         request = Exchange(*self._seat, self._sequence)
         self._outbox.pack(request)
-        request.notice = next(filter(None, (tier.gate.closed_for for tier in self._tiers.values())), None)
+        request.notice = next(filter(None, (tier.trouble for tier in self._tiers.values())), None)
         if not self._leaving:
             request.room, request.room_by_worker = self.crew.room(), self.crew.room_by_worker()
         while True:

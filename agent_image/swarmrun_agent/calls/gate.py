@@ -1,13 +1,14 @@
-"""Holds an agent's calls back while a server is busy or away, and lets one through at a time to see."""
+"""Holds an agent's calls back while a server is away, and lets one through at a time to see."""
 
 import asyncio
 import random
 import time
+from contextlib import suppress
 
 from swarmrun.blackboard.messages import Cause
 from swarmrun_agent.calls.setbacks import Setback
 
-FIRST_PAUSE, LONGEST_PAUSE, LONGEST_RETRY_AFTER = 0.25, 10.0, 3600.0
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
 
 
 class Gate:
@@ -25,7 +26,7 @@ class Gate:
             self._opened.clear()
         self.closed_for = Cause(setback.reason, message)
         if setback.retry_after:
-            self._next_try = max(self._next_try, now + min(setback.retry_after, LONGEST_RETRY_AFTER))
+            self._next_try = max(self._next_try, now + setback.retry_after)
 
     def answered(self, sent_at: float) -> None:
         # A slow answer to a call from before the trouble says nothing about now.
@@ -33,14 +34,17 @@ class Gate:
             self.closed_for = None
             self._opened.set()
 
+    def admits(self) -> bool:
+        """Whether the gate is open, or it is time for one call to try."""
+        if self.closed_for:
+            if (now := time.monotonic()) < self._next_try:
+                return False
+            self._pause = min(2 * self._pause, LONGEST_PAUSE)
+            self._next_try = now + self._pause * random.uniform(0.5, 1)
+        return True
+
     async def wait(self) -> None:
-        """Until the gate opens, or it is this call's turn to try."""
         async with self._line:
-            while self.closed_for and (left := self._next_try - time.monotonic()) > 0:
-                try:
-                    await asyncio.wait_for(self._opened.wait(), left)
-                except TimeoutError:
-                    continue
-            if self.closed_for:
-                self._pause = min(2 * self._pause, LONGEST_PAUSE)
-                self._next_try = time.monotonic() + self._pause * random.uniform(0.5, 1)
+            while not self.admits():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._opened.wait(), self._next_try - time.monotonic())

@@ -16,6 +16,7 @@ _PROBLEMS = {
     "Truncated": "the reply was cut off; raise maxOutputTokens",
     "Refused": "the model refused",
     "Filtered": "the provider's content filter stopped the reply",
+    "Interrupted": "the server broke the reply off",
 }
 
 
@@ -34,18 +35,29 @@ class Question:
         max_output_tokens: int,
         repairs: int = 1,
         examples: Sequence[Turn] = (),
+        stronger: Tier | None = None,
     ) -> None:
-        self._tier, self._repairs, self._examples = tier, repairs, examples
+        self._tier, self._repairs, self._examples, self._stronger = tier, repairs, examples, stronger
         self._brief = Brief(system_prompt(instructions, schema), max_output_tokens, schema)
         self._schema = None if schema is None else Schema(schema)
 
-    async def ask(self, claim: Claim, user_turn: str) -> Any:
+    async def ask(self, claim: Claim, user_turn: str, tier: Tier | None = None) -> Any:
+        tier = tier or self._tier
+        try:
+            return await self._ask(claim, user_turn, tier)
+        except TaskFailed as failure:
+            if failure.reason != "InvalidOutput" or not self._stronger or self._stronger is tier:
+                raise
+        return await self._ask(claim, user_turn, self._stronger)
+
+    async def _ask(self, claim: Claim, user_turn: str, tier: Tier) -> Any:
         turns = [*self._examples, {"role": "user", "content": user_turn}]
         for _ in range(self._repairs + 1):
-            reply = await self._tier.complete(claim, self._brief, turns)
+            reply = await tier.complete(claim, self._brief, turns)
             text = without_reasoning(reply.text)
             if reply.problem:
-                raise TaskFailed(reply.problem, f"{_PROBLEMS[reply.problem]}: {clip(text, 300)}")
+                message = f"{_PROBLEMS[reply.problem]}: {clip(text, 300)}"
+                raise TaskFailed(reply.problem, message, retry=reply.problem == "Interrupted")
             if not text:
                 raise TaskFailed("EmptyReply", "the model's reply was empty", retry=True)
             if not self._schema:

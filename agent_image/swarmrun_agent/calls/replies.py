@@ -9,7 +9,9 @@ import msgspec
 
 from swarmrun.spec.schemas import Schema
 
-_REASONING = re.compile(r"\s*<(think|thinking|reasoning)>.*?(</\1>|\Z)", re.DOTALL)
+_REASONING = re.compile(r"(?:\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z))+", re.DOTALL)
+# Some chat templates open the block themselves, so that the reply only closes it.
+_CLOSING_ALONE = re.compile(r"^</think>$", re.MULTILINE)
 _CODE_BLOCK = re.compile(r"```\w*\s*(.*?)```", re.DOTALL)
 _OPENING = re.compile(r"[\[{]")
 # Bounds the time that a reply full of brackets can take.
@@ -17,7 +19,7 @@ _MAX_TRIES = 50
 
 
 def without_reasoning(text: str) -> str:
-    reasoning = _REASONING.match(text)
+    reasoning = _REASONING.match(text) or ("<think>" not in text and _CLOSING_ALONE.search(text))
     return text[reasoning.end() if reasoning else 0 :].strip()
 
 

@@ -1,15 +1,15 @@
 """What it means when a call brings no reply, and who is to blame."""
 
 import re
-from collections.abc import Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import NamedTuple
 
 import aiohttp
 
 from swarmrun_agent.calls.connection import Response
+from swarmrun_agent.calls.limits import retry_after
+
+RATE_LIMITED = "RateLimited"
 
 
 class Blame(Enum):
@@ -47,6 +47,7 @@ _TOO_LONG = _matches(
 _FILTERED = _matches(r"content.(filter|policy|management)|invalid_prompt")
 _NO_MODEL = _matches(r"model_not_found|(invalid|unknown) model|model.{0,80}(does not exist|not found)")
 _BAD_KEY = _matches(r"api.key.{0,10}(not valid|invalid)|(invalid|incorrect).{0,3}api.key")
+_ERROR_IN_BODY = _matches(r'"error":[\s\S]*?"code":\s*"?([45]\d\d)\b')
 _MAX_COMPLAINT = 2000
 
 
@@ -65,8 +66,8 @@ def of_response(response: Response, now: float) -> Setback:
     if status == 404 or (status == 400 and _NO_MODEL.search(text)):
         return Setback(Blame.RUN, "ModelNotFound", f"{message} (check the model's name and baseURL)")
     if status in (429, 502, 503, 529):
-        reason = "RateLimited" if status == 429 else "ModelUnavailable"
-        return Setback(Blame.SERVER, reason, message, retry_after=_retry_after(response.headers, now))
+        reason = RATE_LIMITED if status == 429 else "ModelUnavailable"
+        return Setback(Blame.SERVER, reason, message, retry_after=retry_after(response.headers, text, now))
     if status >= 500 or status in (408, 409):
         return Setback(Blame.UNKNOWN, "ServerError", message, maybe_billed=status in (408, 504, 524))
     if status == 403:  # A key without access, or a firewall that dislikes this one text.
@@ -74,6 +75,14 @@ def of_response(response: Response, now: float) -> Setback:
     if status < 400 or status == 405:
         return Setback(Blame.RUN, "WrongAddress", f"{message} (check baseURL)")
     return Setback(Blame.UNKNOWN, "Rejected", message, refusal=True)
+
+
+def of_malformed(response: Response, error: Exception, now: float) -> Setback:
+    """Some gateways answer 200 at once, and put the status of a later error in the body."""
+    start = response.body[:_MAX_COMPLAINT].decode(errors="replace")
+    if status := _ERROR_IN_BODY.search(start):
+        return of_response(response._replace(status=int(status[1])), now)
+    return Setback(Blame.UNKNOWN, "MalformedReply", f"{error}: {start[:200]}", maybe_billed=True)
 
 
 def of_error(error: aiohttp.ClientError) -> Setback:
@@ -85,13 +94,3 @@ def of_error(error: aiohttp.ClientError) -> Setback:
     if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
         return Setback(Blame.SERVER, "ModelUnavailable", str(error))
     return Setback(Blame.UNKNOWN, "ConnectionLost", str(error) or type(error).__name__, maybe_billed=True)
-
-
-def _retry_after(headers: Mapping[str, str], now: float) -> float | None:
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after-ms"]) / 1000
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after"])
-    with suppress(KeyError, ValueError):
-        return parsedate_to_datetime(headers["retry-after"]).timestamp() - now
-    return None

@@ -3,11 +3,12 @@
 import asyncio
 import time
 from dataclasses import replace
+from typing import Any
 
 import aiohttp
 import msgspec
 
-from swarmrun.blackboard.messages import Ask, Usage
+from swarmrun.blackboard.messages import Ask, Cause, Usage
 from swarmrun.launch import RunConfig
 from swarmrun.prices import rates_for
 from swarmrun.spec import Model
@@ -16,14 +17,17 @@ from swarmrun.spec.status import clip
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.calls import setbacks
 from swarmrun_agent.calls.connection import Connection
-from swarmrun_agent.calls.gate import Gate
-from swarmrun_agent.calls.setbacks import Blame, Setback
+from swarmrun_agent.calls.gate import FIRST_PAUSE, Gate
+from swarmrun_agent.calls.limits import advertised_rates
+from swarmrun_agent.calls.setbacks import RATE_LIMITED, Blame, Setback
 from swarmrun_agent.failures import RunFailed, TaskFailed
 from swarmrun_agent.providers import PROVIDERS, Brief, Completion, Turn
+from swarmrun_agent.providers.base import limited
 
 # A token is at least a byte, so the request's size bounds the prompt, but for what the server adds.
 FRAMING_TOKENS = 256
 _PROBE = [{"role": "user", "content": "Are you there?"}]
+_DIVERTED = Setback(Blame.SERVER, RATE_LIMITED, "its server asked the swarm to wait")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -31,6 +35,8 @@ class Tier:
     def __init__(self, model: Model, config: RunConfig) -> None:
         self.name = model.name
         self.gate = Gate()
+        self.chain = [self]
+        """This tier and its fallbacks."""
         self._provider = PROVIDERS[model.provider](model)
         self._connection = Connection(self._provider, config.api_key(model), config.home)
         self._tariff = config.tariffs[model.name]
@@ -40,26 +46,42 @@ class Tier:
         self._probing = asyncio.Lock()
         self._failed_probe: tuple[float, Setback] | None = None
 
+    @property
+    def trouble(self) -> Cause | None:
+        """Why this tier's calls are paused, unless a fallback is taking them."""
+        return self.gate.closed_for if all(tier.gate.closed_for for tier in self.chain) else None
+
     async def complete(self, claim: Claim, brief: Brief, turns: list[Turn]) -> Completion:
         """One answered call. It waits out rate limits and outages, which are no fault of the task."""
+        alone = len(self.chain) == 1
         while True:
-            if self.gate.closed_for:
+            if alone and self.gate.closed_for:
                 await claim.pause(self.gate.wait())
-            outcome = await self._call(claim, brief, turns)
-            if isinstance(outcome, Completion):
-                return outcome
-            blame = outcome.blame
-            if blame is Blame.UNKNOWN:
-                blame = await self._find_blame(claim, brief, outcome)
-            message = clip(f"model {self.name!r}: {self._connection.redact(outcome.message)}")
-            if blame is Blame.TASK:
-                raise TaskFailed(outcome.reason, message, retry=not outcome.refusal)
-            if blame is Blame.RUN or (not self._proven_at and time.monotonic() > self._give_up_at):
-                raise RunFailed(outcome.reason, message)
-            self.gate.close(outcome, message)
+            for tier in self.chain:
+                if alone or tier.gate.admits():
+                    outcome = await tier._call(claim, brief, turns, capped=True)
+                    if isinstance(outcome, Completion):
+                        return outcome
+                    may_give_up = not any(each._proven_at for each in self.chain)
+                    await tier._meet(claim, brief, outcome, may_give_up=may_give_up)
+            if not alone:
+                await claim.pause(asyncio.sleep(FIRST_PAUSE))
 
     async def close(self) -> None:
         await self._connection.close()
+
+    async def _meet(self, claim: Claim, brief: Brief, setback: Setback, *, may_give_up: bool) -> None:
+        """Raises, unless the call should be made again."""
+        blame = setback.blame
+        if blame is Blame.UNKNOWN:
+            blame = await self._find_blame(claim, brief, setback)
+        message = clip(f"model {self.name!r}: {self._connection.redact(setback.message)}")
+        if blame is Blame.TASK:
+            raise TaskFailed(setback.reason, message, retry=not setback.refusal)
+        if blame is Blame.RUN or (may_give_up and time.monotonic() > self._give_up_at):
+            raise RunFailed(setback.reason, message)
+        if setback.reason != RATE_LIMITED:  # That wait is the whole swarm's, so the blackboard keeps it.
+            self.gate.close(setback, message)
 
     async def _find_blame(self, claim: Claim, brief: Brief, setback: Setback) -> Blame:
         """The task is to blame if the server answers another request. Failing that, try a trivial one."""
@@ -72,7 +94,7 @@ class Tier:
                 # A refusal may be about the output limit, so that probe keeps it.
                 limit = brief.max_output_tokens if setback.refusal else min(16, brief.max_output_tokens)
                 trivial = replace(brief, system="Reply with one word.", max_output_tokens=limit, schema=None)
-                probe = await self._call(claim, trivial, _PROBE)
+                probe = await self._call(claim, trivial, _PROBE, capped=False)
                 if isinstance(probe, Completion):
                     return Blame.TASK
                 self._failed_probe = time.monotonic(), probe
@@ -82,43 +104,77 @@ class Tier:
             return Blame.SERVER
         return Blame.RUN if setback.refusal else Blame.TASK
 
-    async def _call(self, claim: Claim, brief: Brief, turns: list[Turn]) -> Completion | Setback:
+    async def _call(
+        self, claim: Claim, brief: Brief, turns: list[Turn], *, capped: bool
+    ) -> Completion | Setback:
         request = self._provider.request(brief, turns)
         body = _encode(request)
         prompt, output = len(body) + FRAMING_TOKENS, brief.max_output_tokens
+        if capped and claim.tokens_left is not None:
+            outcome = await self._call_within_cap(claim, request, turns, prompt, output)
+        else:
+            outcome = await self._spend(claim, body, turns, prompt, output)
+        unexplained = isinstance(outcome, Setback) and outcome.blame is Blame.UNKNOWN and outcome.message
+        if unexplained and self._provider.adapt(brief, request, unexplained):
+            return await self._call(claim, brief, turns, capped=capped)
+        return outcome
+
+    async def _call_within_cap(
+        self, claim: Claim, request: dict[str, Any], turns: list[Turn], prompt: int, wanted: int
+    ) -> Completion | Setback:
+        """Shortens the reply to what maxTokensPerExecution leaves."""
+        assert claim.tokens_left is not None
+        left = f"maxTokensPerExecution leaves {claim.tokens_left:,} tokens"
+        if (output := min(wanted, claim.tokens_left - prompt)) < 1:
+            raise TaskFailed("TokenLimit", f"{left}, and the next prompt alone may take {prompt:,}")
+        # Taken out first, since a handler may have several calls under way.
+        claim.tokens_left -= prompt + output
+        outcome = await self._spend(claim, _encode(limited(request, output)), turns, prompt, output)
+        if isinstance(outcome, Setback):
+            claim.tokens_left += prompt + output
+        elif outcome.problem == "Truncated" and output < wanted:
+            raise TaskFailed("TokenLimit", f"{left}, which cut the reply off after {output:,}")
+        elif usage := self._reported(outcome):
+            claim.tokens_left += prompt + output - usage.tokens
+        return outcome
+
+    async def _spend(
+        self, claim: Claim, body: bytes, turns: list[Turn], prompt: int, output: int
+    ) -> Completion | Setback:
         cost = rates_for(self._tariff, prompt).worst_cost(prompt, output)
         ask = Ask(claim.worker, self.name, prompt + output, cost, claim.worst_growth(turns, output))
         # Until more is known, as when the task is cancelled in mid-call, the call cost all that it could.
         usage = Usage(calls=1, tokens=ask.tokens, cost=cost, estimated=ask.tokens)
-        await claim.reserve(ask)
+        if not await claim.reserve(ask):
+            return _DIVERTED
         try:
-            sent_at = time.monotonic()
-            outcome = await self._send(body)
+            sent_at, timeout = time.monotonic(), claim.seconds_left
+            outcome, rates = await self._send(body)
             if isinstance(outcome, Completion):
                 self._proven_at = max(self._proven_at, sent_at)
                 self.gate.answered(sent_at)
                 usage = self._reported(outcome) or usage
-                return outcome
-            if not outcome.maybe_billed:
+                claim.outbox.answered(ask, usage.tokens, time.monotonic() - sent_at, timeout, rates)
+            elif not outcome.maybe_billed:
                 usage = Usage()
+                if outcome.reason == RATE_LIMITED:
+                    claim.outbox.refused(self.name, sent_at, outcome.retry_after or 0)
+            return outcome
         finally:
             claim.release(ask, usage)
-        if outcome.blame is Blame.UNKNOWN and self._provider.adapt(brief, request, outcome.message):
-            return await self._call(claim, brief, turns)
-        return outcome
 
-    async def _send(self, body: bytes) -> Completion | Setback:
+    async def _send(self, body: bytes) -> tuple[Completion | Setback, dict[str, float]]:
+        """What came of the request, and the rates that the server advertised."""
         try:
             response = await self._connection.post(body)
         except aiohttp.ClientError as error:
-            return setbacks.of_error(error)
+            return setbacks.of_error(error), {}
         if response.status != 200:
-            return setbacks.of_response(response, time.time())
+            return setbacks.of_response(response, time.time()), {}
         try:
-            return self._provider.parse(response.body)
+            return self._provider.parse(response.body), advertised_rates(response.headers, time.time())
         except (ValueError, RecursionError) as error:
-            start = response.body[:200].decode(errors="replace")
-            return Setback(Blame.UNKNOWN, "MalformedReply", f"{error}: {start}", maybe_billed=True)
+            return setbacks.of_malformed(response, error, time.time()), {}
 
     def _reported(self, reply: Completion) -> Usage | None:
         if reply.input <= 0 or reply.output < (1 if reply.text else 0):

@@ -1,7 +1,7 @@
 """From the spec to the rules that the blackboard enforces."""
 
 from swarmrun import budget
-from swarmrun.blackboard.messages import Rules, StigmergyRules, SwarmCap
+from swarmrun.blackboard.messages import Rules, StigmergyRules, SwarmCap, TierRules
 from swarmrun.launch import RunConfig
 from swarmrun.spec import Spec
 from swarmrun.spec.base import seconds
@@ -14,6 +14,10 @@ def rules_for(config: RunConfig) -> Rules:
         max_abandons=spec.agents.max_abandons,
         cap=budget.cap(spec),
         max_in_flight={model.name: model.max_in_flight for model in spec.models if model.max_in_flight},
+        tiers={
+            model.name: TierRules(model.requests_per_minute, model.tokens_per_minute, bool(model.fallback))
+            for model in spec.models
+        },
         synthesis=budget.synthesis_share(config),
         deadline=_milliseconds(spec.termination.deadline) if spec.termination.deadline else 0,
         swarm_caps=_swarm_caps(spec),

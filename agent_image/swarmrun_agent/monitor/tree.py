@@ -43,7 +43,7 @@ class Tree:
         self._spec = spec = session.config.spec
         self._steps, self._swarm, self._synthesis = session.ledger.steps, swarm, spec.syntheses[swarm]
         self._output_limit = budget.synthesis_output_limit(spec, self._synthesis)
-        self._author = [self._synthesis.instructions, model_identity(spec.tier(self._synthesis.model))]
+        self._author = [self._synthesis.instructions, model_identity(spec, self._synthesis.model)]
 
     async def condense(self, records: Iterable[bytes]) -> bool:
         """Summarise each full part now. That frees most of the share held back for it, which is a worst

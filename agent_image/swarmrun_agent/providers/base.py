@@ -24,7 +24,7 @@ class Brief:
 class Completion(Struct, gc=False):
     text: str
     problem: str | None = None
-    """Truncated, Refused or Filtered, if the model did not finish an answer."""
+    """Truncated, Refused, Filtered or Interrupted, if the model did not finish an answer."""
     input: int = 0
     """Prompt tokens, cached ones included, or 0 if the server did not say."""
     output: int = 0
@@ -56,6 +56,11 @@ class Provider(ABC):
     @abstractmethod
     def adapt(self, brief: Brief, request: dict[str, Any], complaint: str) -> bool:
         """If the server rejected an optional part of the request, leave it out from now on and say so."""
+
+
+def limited(request: dict[str, Any], output_tokens: int) -> dict[str, Any]:
+    """The request with another limit on its reply."""
+    return request | dict.fromkeys(request.keys() & {"max_tokens", "max_completion_tokens"}, output_tokens)
 
 
 ABOUT_THE_SCHEMA = re.compile(r"response.format|output.(config|format)|schema|grammar|guided", re.IGNORECASE)

@@ -14,7 +14,14 @@ _UNSUPPORTED = re.compile(
     r"unsupported|not support|unrecogni|unknown|unexpected|not permitted|not allowed|same time|both",
     re.IGNORECASE,
 )
-_PROBLEMS = {"length": "Truncated", "content_filter": "Filtered"}
+_PROBLEMS = {
+    "length": "Truncated",
+    "model_length": "Truncated",
+    "content_filter": "Filtered",
+    "error": "Interrupted",
+    "abort": "Interrupted",
+    "insufficient_system_resource": "Interrupted",
+}
 
 
 class _Part(Struct, gc=False):

@@ -26,7 +26,7 @@ class Reviews(Follower):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._referee = referee_of(self.spec)
-        tier = model_identity(self.spec.tier(self._referee.model))
+        tier = model_identity(self.spec, self._referee.model)
         self._judge = [self._referee.instructions, tier]
         self._due: deque[int] = deque()
         self._passed_over = array("q")

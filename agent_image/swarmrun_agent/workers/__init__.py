@@ -28,7 +28,7 @@ def build_skills(config: RunConfig, tiers: Mapping[str, Tier], pool: str) -> dic
         if worker.handler:
             skills[worker.name] = Skill(worker, HandlerWorker(worker, worker.handler, config, tiers))
         else:
-            skills[worker.name] = Skill(worker, PromptWorker(worker, tiers[spec.tier(worker.model).name]))
+            skills[worker.name] = Skill(worker, PromptWorker(worker, spec, tiers))
     if spec.syntheses:
         skills[SYNTHESIS_WORKER] = Skill(_STEP_POLICY, SynthesisWorker(spec, tiers))
     if spec.referee or spec.objective:

@@ -49,6 +49,7 @@ class Context:
 
         The other arguments default to the worker's. In an async handler, await the call.
         """
+        model = model or self._claim.task.model
         call = self._ask(fence(data), model, instructions, msgspec.json.encode(schema), max_output_tokens)
         return asyncio.run_coroutine_threadsafe(call, self._loop).result() if self._loop else call
 
@@ -98,6 +99,7 @@ class HandlerWorker:
         self.question = lru_cache(maxsize=64)(self._question)
 
     async def __call__(self, claim: Claim) -> Any:
+        claim.tokens_left = claim.task.max_tokens or self.spec.max_tokens_per_execution
         try:
             if self._threads:
                 context = Context(self, claim, asyncio.get_running_loop())
@@ -126,6 +128,7 @@ class HandlerWorker:
             msgspec.json.decode(schema),
             limit or worker.max_output_tokens,
             worker.repairs,
+            stronger=self._tiers.get(worker.escalate_to or ""),
         )
 
 

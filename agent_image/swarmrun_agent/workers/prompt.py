@@ -1,9 +1,9 @@
 """A worker that puts each task to a model."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from typing import Any
 
-from swarmrun.spec import Worker
+from swarmrun.spec import Spec, Worker
 from swarmrun.spec.prompts import Prompt, fence
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.calls.question import Question, exchange_turns
@@ -14,16 +14,18 @@ _ADJUDICATE = "Others gave these answers, which disagree. Weigh them, and give t
 
 
 class PromptWorker:
-    def __init__(self, worker: Worker, tier: Tier) -> None:
+    def __init__(self, worker: Worker, spec: Spec, tiers: Mapping[str, Tier]) -> None:
+        self._worker, self._tiers = worker, tiers
         self._prompt = Prompt(worker.prompt)
         examples = [turn for example in worker.example_turns() for turn in exchange_turns(*example)]
         self._question = Question(
-            tier,
+            tiers[spec.tier(worker.model).name],
             worker.instructions,
             worker.output_schema,
             worker.max_output_tokens,
             worker.repairs,
             examples,
+            tiers.get(worker.escalate_to or ""),
         )
 
     def __call__(self, claim: Claim) -> Awaitable[Any]:
@@ -35,4 +37,7 @@ class PromptWorker:
             user_turn += f"\n\nA review found an earlier answer wrong: {fence(claim.task.correction)}"
         if claim.task.dispute:
             user_turn += f"\n\n{_ADJUDICATE}\n" + "\n".join(map(fence, claim.task.dispute))
-        return self._question.ask(claim, user_turn)
+        claim.tokens_left = claim.task.max_tokens or self._worker.max_tokens_per_execution
+        return self._question.ask(
+            claim, user_turn, self._tiers[claim.task.model] if claim.task.model else None
+        )

@@ -325,6 +325,21 @@ spec:
                       minimum: 1
                       type: integer
                       description: The most calls at once to this tier from the whole swarm.
+                    requestsPerMinute:
+                      maximum: 1000000000
+                      minimum: 1
+                      type: integer
+                      description: The most calls a minute from the whole swarm. Without it the server's limit is learnt.
+                    tokensPerMinute:
+                      maximum: 1000000000000
+                      minimum: 1
+                      type: integer
+                      description: The most prompt and output tokens a minute from the whole swarm.
+                    fallback:
+                      maxLength: 63
+                      pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                      type: string
+                      description: The tier that takes this one's calls while its server is down or has asked the swarm to wait.
                   required:
                   - name
                   - model
@@ -405,6 +420,16 @@ spec:
                       maximum: 5
                       minimum: 0
                       type: integer
+                    escalateTo:
+                      maxLength: 63
+                      pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                      type: string
+                      description: A stronger tier, which is asked afresh when the replies still break outputSchema after the repairs.
+                    maxTokensPerExecution:
+                      maximum: 1000000000000
+                      minimum: 1
+                      type: integer
+                      description: The cap on one attempt's prompts, output and repairs together. A row may set its own.
                     priority:
                       default: normal
                       description: Tasks of a higher priority are claimed first.

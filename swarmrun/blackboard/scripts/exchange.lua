@@ -1,6 +1,6 @@
 -- An agent's one call on the hot path. In order, it releases finished calls' reservations, settles
 -- tasks, reserves for new calls and claims new tasks.
--- Request: agent, session, sequence, releases, growth, settlements, asks, room, roomByWorker, notice, fault.
+-- Request: agent, session, sequence, releases, reports, growth, settlements, asks, room, roomByWorker, notice, fault.
 -- Repeating a sequence number repeats the reply and changes nothing.
 -- Returns the reply, then for each claimed batch its tasks, histories and abandon counts.
 -- Refuses with "evicted". Emits task:completed, task:failed, task:requeued, task:parked and task:assigned.
@@ -28,6 +28,7 @@ if request.sequence > seat.sequence then
     seat.surplus, state.working = true, state.working - 1
   end
   release(seat, request.releases)
+  hear(request.reports)
   state.unread = math.max(0, state.unread + request.growth)
   settle(seat, request.settlements)
   seat.reply = {
@@ -41,7 +42,8 @@ if request.sequence > seat.sequence then
   seat.reply.halted = state.halt ~= nil
   seat.room, seat.roomByWorker = request.room, request.roomByWorker
   seat.reply.batches = next_batches(seat)
-  seat.sequence, seat.notice = request.sequence, request.notice
+  seat.reply.backlogged, seat.notice = pace_news()
+  seat.sequence, seat.notice = request.sequence, request.notice or seat.notice
   save_seat(seat)
   beat(seat.name)
   save()

@@ -1,6 +1,7 @@
 --- @include child_swarms
+--- @include pace
 
-local GRANTED, WAIT, DENIED = 1, 0, -1
+local GRANTED, WAIT, DENIED, DIVERTED = 1, 0, -1, 2
 -- One call that is too large for what is left does not end the run. This many in a row do.
 local DENIALS_THAT_HALT = 32
 
@@ -13,7 +14,8 @@ local function release(seat, releases)
 end
 
 -- Answers each ask, {worker, tier, tokens, cost, growth}, for the worst case of one call. It is denied if
--- it can never fit, and waits if it may fit once the calls in flight have settled. Growth is what the
+-- it can never fit, and waits if it may fit once the calls in flight have settled, or if the tier's
+-- pace holds it back. It is diverted if its tier is paused and another can take it. Growth is what the
 -- answer may add to the bytes that the synthesis has to read.
 local function reserve(seat, asks)
   local verdicts = {}
@@ -22,11 +24,16 @@ local function reserve(seat, asks)
   end
   local rules, share = state.rules, state.rules.synthesis
   local spent, reserved, in_flight = total(state.spent), total(state.reserved), {}
-  for _, hold in pairs(state.reserved) do
-    in_flight[hold.tier] = (in_flight[hold.tier] or 0) + hold.calls
-  end
+  local granted, held = {}, {}
 
-  local granted = {}
+  local function paced(tier)
+    local stated = rules.tiers[tier]
+    held[tier] = held[tier] or (stated and admit(pace_of(tier), stated, in_flight[tier], now))
+    if not held[tier] then
+      return GRANTED
+    end
+    return held[tier] == "paused" and stated.divertible and DIVERTED or WAIT
+  end
 
   local function verdict(ask)
     -- A task that is under way when the budget halts the run may still make calls that fit.
@@ -38,7 +45,7 @@ local function reserve(seat, asks)
     if beyond then
       return beyond == "never" and DENIED or WAIT
     end
-    local result = in_flight[ask.tier] >= (rules.maxInFlight[ask.tier] or math.huge) and WAIT or GRANTED
+    local result = in_flight[ask.tier].calls >= (rules.maxInFlight[ask.tier] or math.huge) and WAIT or GRANTED
     for unit, cap in pairs(rules.cap) do
       local least, most = spent[unit] + ask[unit], spent[unit] + reserved[unit] + ask[unit]
       local held_back, growing = 0, 0
@@ -57,19 +64,19 @@ local function reserve(seat, asks)
         result = WAIT
       end
     end
-    return result
+    return result == GRANTED and paced(ask.tier) or result
   end
 
   for i, fields in ipairs(asks) do
     local worker, tier, tokens, cost, growth = unpack(fields)
     local ask = { worker = worker, tier = tier, calls = 1, tokens = tokens, cost = cost, growth = growth }
-    in_flight[tier] = in_flight[tier] or 0
+    in_flight[tier] = in_flight[tier] or in_flight_to(tier)
     verdicts[i] = verdict(ask)
     if verdicts[i] == GRANTED then
       add_to(granted, ask, ask, 1)
       reserved.tokens, reserved.cost = reserved.tokens + tokens, reserved.cost + cost
       reserved.growth = reserved.growth + growth
-      in_flight[tier] = in_flight[tier] + 1
+      in_flight[tier].calls, in_flight[tier].tokens = in_flight[tier].calls + 1, in_flight[tier].tokens + tokens
       state.denials = 0
     end
   end

@@ -1,0 +1,95 @@
+"""Eight agents, with no tuning, against servers that limit, queue or go away. Each run checks its outcome."""
+
+import argparse
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from tests.support.limited_servers import Bucket, Limited, Queueing, Window
+from tests.support.local_run import LocalRun, reviews
+from tests.support.model_server import ModelServer
+from tests.support.waiting import wait_for
+
+
+def finish(swarm: LocalRun, model: ModelServer, rows: int) -> None:
+    assert swarm.wait(600) == 0, swarm.printed
+    assert [record["attempts"] for record in swarm.records().values()] == [1] * rows
+    assert list(model.answered.values()) == [1] * rows, "a task was paid for twice"
+
+
+def limit(swarm: LocalRun, model: ModelServer, limiter: Bucket | Window, retry_after: bool = True) -> str:
+    rows = 90 * limiter.rate
+    model.script = server = Limited(limiter, retry_after)
+    model.latency = 0.2
+    swarm.rows(reviews(rows))
+    swarm.start()
+    finish(swarm, model, rows)
+    # The first second's worth may be a burst, which says nothing of the pace.
+    reached = (rows - limiter.rate) / (server.taken[-1] - server.taken[0]) / limiter.rate
+    refused = len(server.refused) / (rows + len(server.refused))
+    outcome = f"{rows:,} tasks at {reached:.1%} of the limit; {refused:.2%} of requests refused"
+    assert reached >= 0.9 and refused < 0.03, outcome
+    return outcome
+
+
+def queue(swarm: LocalRun, model: ModelServer) -> str:
+    rows, slots, seconds = 2000, 8, 0.25  # The swarm's 512 calls would wait for 16 s.
+    model.script = server = Queueing(slots, seconds)
+    swarm.rows(reviews(rows))
+    swarm.worker |= {"timeout": "10s", "retries": 0}
+    swarm.start()
+    finish(swarm, model, rows)
+    busy = (rows - slots) * seconds / slots / (server.finished[-1] - server.finished[0])
+    settled = statistics.median(server.latencies[rows // 2 :])
+    outcome = f"{rows:,} tasks; server {busy:.1%} busy; median latency {settled:.1f} s in the second half"
+    assert busy >= 0.9 and settled < 5, outcome
+    return outcome
+
+
+def outage(swarm: LocalRun, model: ModelServer) -> str:
+    rows = 5000
+    swarm.rows(reviews(rows))
+    swarm.worker |= {"timeout": "30s", "retries": 0}
+    model.latency = 1
+    swarm.start()
+    wait_for(lambda: model.answered.total() > rows // 3)
+    model.refuse_connections()
+    time.sleep(120)
+    assert swarm.summary["reason"] == "ModelUnavailable"
+    before, returned = model.answered.total(), time.monotonic()
+    model.accept_connections()
+    wait_for(lambda: model.answered.total() > before)
+    noticed = time.monotonic() - returned
+    finish(swarm, model, rows)
+    return f"{rows:,} tasks; calls resumed {noticed:.1f} s after the server did"
+
+
+SCENARIOS: dict[str, Callable[[LocalRun, ModelServer], str]] = {
+    "bucket": partial(limit, limiter=Bucket(100, 100)),
+    "silent-bucket": partial(limit, limiter=Bucket(100, 100), retry_after=False),
+    "window": partial(limit, limiter=Window(100, 1)),
+    "queue": queue,
+    "outage": outage,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="*", help=", ".join(SCENARIOS))
+    for name in parser.parse_args().scenarios or SCENARIOS:
+        with tempfile.TemporaryDirectory() as scratch:
+            model = ModelServer(keep_calls=False).start()
+            swarm = LocalRun(Path(scratch), model.url)
+            swarm.spec["agents"] = {"min": 8, "max": 8}
+            try:
+                print(f"| {name} | {SCENARIOS[name](swarm, model)} |", flush=True)
+            finally:
+                swarm.kill()
+                model.stop()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,142 @@
+-- The pace of the whole swarm's calls to each tier: the strictest of the limits that the manifest states,
+-- that the server advertises, and that its refusals and delays reveal.
+--- @include rate_limit
+--- @include queueing
+
+-- Refusals come back far sooner than answers, so the calls in flight grow on the clock, not on answers.
+local FIRST_RAMP, RAMP_MS, RAMP_FACTOR = 128, 400, 4
+-- The seconds' worth of unused rate that can be saved up. It covers the gaps between exchanges.
+local CALL_BURST, TOKEN_BURST = 0.15, 1
+-- A stated limit is kept with this much to spare, for the burst and for jitter on the way.
+local STATED_SHARE = 0.98
+local ADVERTISED_MS, NOTICE_MS = 10000, 1500
+
+local function new_pace(now)
+  return {
+    limit = { since = now, taken = 0 },
+    queue = { since = now, answers = 0 },
+    advertised = {},
+    ramp = FIRST_RAMP,
+    filledAt = now,
+    calls = 1,
+    tokens = 0,
+    -- The share of their worst case that calls turn out to use.
+    usedShare = 1,
+  }
+end
+
+-- The calls or tokens that may go each second, and who says so.
+local function allowed_rate(pace, stated, unit, now)
+  local rate, source = (stated[unit] or math.huge) / 60 * STATED_SHARE, "as the manifest states"
+  local advertised = pace.advertised[unit]
+  if advertised and now - advertised.at < ADVERTISED_MS and advertised.rate < rate then
+    rate, source = advertised.rate, "as its server advertises"
+  end
+  if unit == "calls" and (pace.limit.rate or math.huge) < rate then
+    rate, source = pace.limit.rate, "as learnt from its refusals"
+  end
+  return rate, source
+end
+
+local function refill(pace, stated, flying, now)
+  local seconds = math.max(0, now - pace.filledAt) / 1000
+  local calls, tokens = allowed_rate(pace, stated, "calls", now), allowed_rate(pace, stated, "tokens", now)
+  pace.calls = calls == math.huge and 1 or math.min(pace.calls + seconds * calls, 1 + CALL_BURST * calls)
+  -- Tokens are taken out when they are known, so those of the calls in flight are still in the bucket.
+  local expected = flying.tokens * pace.usedShare
+  pace.tokens = tokens == math.huge and expected
+    or math.min(pace.tokens + seconds * tokens, expected + TOKEN_BURST * tokens)
+  pace.filledAt = now
+end
+
+local function hold_back(pace, why, now)
+  pace.heldAt, pace.why = now, why
+  return "held"
+end
+
+-- Says "paused" or "held", or lets one more call go. `flying` is the tier's calls and tokens in flight.
+local function admit(pace, stated, flying, now)
+  local limit = pace.limit
+  if now < (limit.pausedUntil or 0) then
+    hold_back(pace, "asked the swarm to wait", now)
+    return "paused"
+  elseif limit.refusedAt then
+    resume(limit, now)
+    pace.calls, pace.filledAt = 1, now
+  end
+  if flying.calls >= (pace.queue.window or math.huge) then
+    return hold_back(pace, string.format("is queueing, so it gets %d calls at once", pace.queue.window), now)
+  elseif flying.calls >= pace.ramp then
+    pace.rampedAt = pace.rampedAt or now
+    if now - pace.rampedAt < RAMP_MS then
+      return "held"
+    end
+    pace.ramp, pace.rampedAt = RAMP_FACTOR * pace.ramp, nil
+  end
+  refill(pace, stated, flying, now)
+  local short = pace.calls < 1 and "calls" or (pace.tokens < flying.tokens * pace.usedShare and "tokens")
+  if short then
+    local rate, source = allowed_rate(pace, stated, short, now)
+    return hold_back(pace, string.format("is held to %.0f %s a minute, %s", 60 * rate, short, source), now)
+  end
+  pace.calls = pace.calls - 1
+  note_call(limit, now)
+end
+
+-- Takes in what an agent saw of a tier. Returns true if the other agents should hear of it at once.
+local function learn(pace, stated, flying, report, now)
+  for unit, rate in pairs(report.advertised) do
+    pace.advertised[unit] = { rate = rate, at = now }
+  end
+  if report.refused > 0 then
+    note_refusals(pace.limit, report, now)
+  end
+  if report.answered > 0 then
+    refill(pace, stated, { tokens = flying.tokens + report.reserved }, now)
+    local shift = (report.used / report.reserved - pace.usedShare) * (1 - 0.8 ^ report.answered)
+    -- Tokens that were set aside in vain are not made up for in a rush, which would break the next minute.
+    pace.tokens, pace.usedShare = pace.tokens - report.used + shift * flying.tokens, pace.usedShare + shift
+    return note_answers(pace.queue, report, flying.calls, now)
+  end
+end
+
+-- The rest ties those decisions to the board.
+
+local function pace_of(tier)
+  state.paces = state.paces or {}
+  state.paces[tier] = state.paces[tier] or new_pace(now)
+  return state.paces[tier]
+end
+
+local function in_flight_to(tier)
+  local flying = { calls = 0, tokens = 0 }
+  for _, hold in pairs(state.reserved) do
+    if hold.tier == tier then
+      flying.calls, flying.tokens = flying.calls + hold.calls, flying.tokens + hold.tokens
+    end
+  end
+  return flying
+end
+
+local function hear(reports)
+  for _, report in ipairs(reports) do
+    local stated = state.rules.tiers[report.tier]
+    if stated and learn(pace_of(report.tier), stated, in_flight_to(report.tier), report, now) then
+      wake_agents()
+    end
+  end
+end
+
+-- The tiers that are backlogged, and a notice if a limit is holding calls back.
+local function pace_news()
+  local backlogged, notice = {}, nil
+  for tier, pace in pairs(state.paces or {}) do
+    if pace.queue.window and is_backlogged(pace.queue, in_flight_to(tier).calls, now) then
+      backlogged[#backlogged + 1] = tier
+    end
+    if pace.heldAt and now - pace.heldAt < NOTICE_MS then
+      notice = { reason = "RateLimited", message = string.format("model '%s' %s", tier, pace.why) }
+    end
+  end
+  return backlogged, notice
+end
