@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -107,24 +106,22 @@ def estimate(config: RunConfig) -> Estimate:
                 least_read, most_read = least_read + line + shortest, most_read + line + longest
 
     for (name, chosen, size), tasks in sizes.items():
-        for tier, (fewest, most) in _answers(spec, spec.worker(name), chosen).items():
-            one, account = calls[name].one(size, config.tariffs[tier]), Account(name, tier)
-            found.tasks_by_account[account] += tasks
-            found.spend[account] += Range(_times(one.low, fewest * tasks), _times(one.high, most * tasks))
+        for tier, (fewest, most) in _calls_by_tier(spec, spec.worker(name), chosen).items():
+            one = calls[name].one(size, config.tariffs[tier])
+            found.tasks_by_account[Account(name, tier)] += tasks
+            found.spend[Account(name, tier)] += Range(
+                _times(one.low, tasks * fewest), _times(one.high, tasks * most)
+            )
     found.synthesis = _synthesis(config, least_read, most_read)
     return found
 
 
-def _answers(spec: Spec, worker: Worker, chosen: str | None) -> dict[str, tuple[int, int]]:
-    """By tier, the fewest and the most answers that one task takes."""
-    own, rules = spec.tier(chosen or worker.model).name, worker.consensus
-    if not rules:
-        return {own: (1, 1)}
-    tiers = list(islice(cycle(rules.models or [own]), rules.replicas))
-    fewest = tiers[: 1 if rules.protocol == "raft" else rules.quorum]
-    if rules.protocol == "majority" and rules.adjudicate:
-        tiers.append(rules.adjudicator or own)
-    return {tier: (fewest.count(tier), tiers.count(tier)) for tier in tiers}
+def _calls_by_tier(spec: Spec, worker: Worker, chosen: str | None) -> dict[str, tuple[int, int]]:
+    """The fewest and the most that one task makes."""
+    rules = worker.consensus
+    fewest, most = rules.calls if rules else (1, 1)
+    tiers = [spec.tier((rules and rules.tier_of(n)) or chosen or worker.model).name for n in range(most)]
+    return {tier: (tiers[:fewest].count(tier), tiers.count(tier)) for tier in tiers}
 
 
 def _synthesis(config: RunConfig, least_read: int, most_read: int) -> Range | None:

@@ -17,6 +17,10 @@ class TaskFailed(Exception):
 class Stopped(BaseException):
     """The run has halted, or the agent is stopping, so the task may not make its call."""
 
+    def __init__(self, votes: str = "") -> None:
+        # Under consensus, the answers so far, as JSON for the journal.
+        self.votes = votes
+
 
 class RunFailed(BaseException):
     """A fault that no retry can cure and that every task would meet. The tasks stay resumable."""

@@ -101,6 +101,7 @@ class Settlement(NamedTuple):
     key: str
     token: str
     # A parked task leaves the board without a record: it stays unfinished until the run is resumed.
+    # Its body, if it has one, is the votes that it has had.
     status: Literal["completed", "failed", "requeued", "parked"]
     body: str = ""
     delay: int = 0

@@ -14,8 +14,9 @@ import msgspec
 
 from swarmrun.client.link import Link, NotRunning
 from swarmrun.client.places import Cluster, Folder, Launched, Place
-from swarmrun.client.types import AgentRecord, Event, Record
+from swarmrun.client.types import AgentRecord, Decision, Event, Record
 from swarmrun.cluster import ClusterRun
+from swarmrun.consensus.proposals import PROPOSAL_PREFIX
 from swarmrun.errors import SwarmError
 from swarmrun.local.launcher import local_config
 from swarmrun.outputs.layout import Selection, is_output
@@ -124,6 +125,16 @@ class Swarm:
                 if each.task_id == task_id:
                     return each
             raise SwarmError(f"task {task_id!r} has no record, and {stopped}") from None
+
+    def propose(self, value: Any, *, worker: str | None = None, timeout: float | None = None) -> Decision:
+        """Have the replicas of a worker with consensus judge a value by that worker's instructions."""
+        worker = self._link.call("judge", _in(timeout), worker=worker)
+        task_id = PROPOSAL_PREFIX + uuid.uuid4().hex
+        self.dispatch({"proposal": value}, worker=worker, priority="high", id=task_id)
+        record = self.wait_for_task(task_id, timeout)
+        if record.error:
+            raise SwarmError(f"no decision on {task_id} ({record.error.reason}): {record.error.message}")
+        return Decision(record.result["approve"], record.result["reason"], record)
 
     def results(self, status: Selection = "complete") -> Iterator[Record]:
         """The records so far, one for each task."""

@@ -27,6 +27,19 @@ class Record(Struct, rename="camel", frozen=True):
     child_swarms: dict[str, Any] = {}
     corrections: int = 0
     review: dict[str, Any] | None = None
+    consensus: dict[str, Any] | None = None
+
+
+class Decision(Struct, frozen=True):
+    """On a proposal. It is true if that was approved."""
+
+    approved: bool
+    reason: str
+    """That of one replica which voted so."""
+    record: Record
+
+    def __bool__(self) -> bool:
+        return self.approved
 
 
 class AgentRecord(Struct, rename="camel", frozen=True):
@@ -54,3 +67,5 @@ class Event(Struct, frozen=True):
     areas: list[str] = []
     topology: str | None = None
     reason: str | None = None
+    details: list[dict[str, Any]] = []
+    """Of a consensus event, one for each key: its replica, view or reason."""

@@ -1,7 +1,6 @@
 """Verifies the commit certificates in an output, with nothing but that output."""
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 import msgspec
@@ -9,6 +8,7 @@ from msgspec import Struct
 
 from swarmrun.blackboard.messages import Event
 from swarmrun.consensus.canonical import digest
+from swarmrun.consensus.proposals import rules_for
 from swarmrun.consensus.records import Proceedings, subject_of
 from swarmrun.consensus.statements import Statement, certificate_fault, is_signed
 from swarmrun.outputs.journal import Journal
@@ -16,8 +16,10 @@ from swarmrun.spec.consensus import Consensus
 
 
 class _Record(Struct, rename="camel"):
-    task_id: str
+    id: str = msgspec.field(name="taskId")
     task_type: str
+    position: int
+    depth: int = 0
     result: Any = None
     consensus: Proceedings | None = None
     # The certificate of a reused result is in the output that it came from.
@@ -40,18 +42,18 @@ def check_certificates(journal: Journal) -> Iterator[str]:
         if b'"replica:enrolled"' in line
         for key in enumerate(msgspec.json.decode(line, type=Event).public_keys)
     }
-    for line in chain(journal.lines("complete"), journal.lines("superseding")):
+    for line in journal.lines("complete"):
         record = msgspec.json.decode(line, type=_Record)
         if record.task_type not in rules or (record.reused_from and not record.consensus):
             continue
-        if fault := _fault(record, rules[record.task_type], enrolled):
-            yield f"bad certificate: task {record.task_id!r}: {fault}"
+        if fault := _fault(record, rules_for(record, rules[record.task_type]), enrolled):
+            yield f"bad certificate: task {record.id!r}: {fault}"
 
 
 def _fault(record: _Record, rules: Consensus, enrolled: set[tuple[int, str]]) -> str | None:
     if not (certificate := record.consensus and record.consensus.certificate):
         return "it has none"
-    subject = subject_of(certificate.run, record.task_id)
+    subject = subject_of(certificate.run, record.id)
 
     def genuine(commit: Statement) -> bool:
         if not 0 <= commit.replica < rules.replicas:

@@ -20,7 +20,7 @@ from swarmrun.outputs.records import Record, decode_record
 from swarmrun.outputs.store import Store
 
 # A superseding record takes the place of its task's complete one.
-Kind = Literal["complete", "failed", "superseding", "spawned", "steps", "events"]
+Kind = Literal["complete", "failed", "superseding", "spawned", "steps", "votes", "events"]
 # Of a seal: the unfinished records, and the text of synthesis.md.
 SealedKind = Literal["unfinished", "page"]
 SEGMENT_BYTES = 16 * 2**20

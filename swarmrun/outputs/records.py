@@ -37,6 +37,7 @@ class Task(Struct, gc=False):
     """Under consensus, which replica is answering, from 0."""
     dispute: list[Any] | None = None
     """For an adjudicator: the answers that found no majority."""
+    kept_votes: list[str] | None = msgspec.field(name="keptVotes", default=None)
 
 
 class Offspring(Struct, omit_defaults=True, gc=False):

@@ -87,6 +87,21 @@ class Consensus(SpecModel):
                         )
                     part = known[name] if known and isinstance(known[name], dict) else {}
 
+    def tier_of(self, member: int) -> str | None:
+        """That of a replica or, after the last of them, the adjudicator. None is the task's own."""
+        if member == self.replicas:
+            return self.adjudicator
+        return self.models[member % len(self.models)] if self.models else None
+
+    @property
+    def calls(self) -> tuple[int, int]:
+        """The fewest and the most that one task takes."""
+        if self.protocol == "raft":
+            return 1, 1
+        if self.protocol == "majority":
+            return max(self.quorum, self.replicas // 2 + 1), self.replicas + self.adjudicate
+        return self.replicas if self.protocol == "crdt" else self.quorum, self.replicas
+
     @property
     def signs(self) -> bool:
         return self.protocol == "byzantine" and self.require_signatures

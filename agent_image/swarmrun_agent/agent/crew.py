@@ -102,11 +102,11 @@ class Crew:
             self._fail(claim, skill.policy, failure)
         except Exception as error:
             self._fail(claim, skill.policy, TaskFailed("HandlerError", _describe(error), retry=True))
-        except Stopped:
+        except Stopped as stopped:
             if self._outbox.closed:
                 self._requeue(claim)
             else:
-                self._settle(Settlement(claim.key, claim.token, "parked"))
+                self._settle(Settlement(claim.key, claim.token, "parked", stopped.votes))
         except RunFailed as fault:
             self._outbox.fault = Cause(fault.reason, str(fault))
             self._requeue(claim)

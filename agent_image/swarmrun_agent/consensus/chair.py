@@ -8,10 +8,12 @@ import msgspec
 from swarmrun.blackboard.messages import Usage
 from swarmrun.blackboard.panels import Report
 from swarmrun.consensus.canonical import digest
+from swarmrun.consensus.proposals import is_proposal, rules_for
 from swarmrun.consensus.records import Certificate, Proceedings
 from swarmrun.prices import NANODOLLARS
 from swarmrun.spec import Worker
 from swarmrun.spec.consensus import Consensus
+from swarmrun.spec.prompts import as_text
 from swarmrun.spec.schemas import Schema
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.agent.traces import Traces
@@ -26,13 +28,15 @@ class Chair:
         self._schema = None if worker.output_schema is None else Schema(worker.output_schema)
 
     def conclude(self, claim: Claim, report: Report) -> Any:
-        if report.ending == "stopped":
-            raise Stopped
         answers = [decode_answer(each) for each in report.answers]
+        if report.ending == "stopped":
+            kept = [as_text(each) for each in answers if not each.error]
+            raise Stopped(as_text(kept) if kept else "")
+        rules = rules_for(claim.task, self.rules)
         verdict = msgspec.json.decode(report.verdict, type=Verdict) if report.verdict else NO_QUORUM
         for answer in answers:
             claim.history.usage.add(_usage(answer))
-        claim.consensus = self._proceedings(answers, verdict, report.faulty)
+        claim.consensus = self._proceedings(rules, answers, verdict, report.faulty)
         if verdict.value is None:
             raise self._failure(report, answers)
         if verdict.by == "merge":
@@ -40,21 +44,17 @@ class Chair:
             if self._schema and (problem := self._schema.problem(result)):
                 raise TaskFailed("InvalidOutput", f"once the answers were merged: {problem}")
         else:
-            backers = [each for each in answers if each.vote(self.rules) == verdict.value]
+            backers = [each for each in answers if each.vote(rules) == verdict.value]
             # The adjudicator's answer is the last.
             source = backers[-1] if verdict.by == "adjudicator" else backers[0]
             result, sources = source.result, [source]
-        claim.traces = traces = Traces(self._worker, claim.task)
-        traces.heat, traces.explored = (
-            max(each.heat for each in sources),
-            any(each.explored for each in sources),
-        )
-        traces.spawned = {(child.worker, child.id): child for each in sources for child in each.spawned}
-        traces.warnings = list(dict.fromkeys(warning for each in sources for warning in each.warnings))
+        if not is_proposal(claim.task):
+            claim.traces = _united(Traces(self._worker, claim.task), sources)
         return result
 
-    def _proceedings(self, answers: list[Answer], verdict: Verdict, faulty: list[int]) -> Proceedings:
-        rules = self.rules
+    def _proceedings(
+        self, rules: Consensus, answers: list[Answer], verdict: Verdict, faulty: list[int]
+    ) -> Proceedings:
         votes = [each for each in answers if each.replica < rules.replicas]
         counts = Counter(digest(each.result, rules.fields) for each in votes if not each.error)
         agreement = None
@@ -89,6 +89,13 @@ class Chair:
                 f"; {len(errors)} gave no answer, the first with {errors[0].reason}: {errors[0].message}"
             )
         return TaskFailed("NoConsensus", message)
+
+
+def _united(traces: Traces, answers: list[Answer]) -> Traces:
+    traces.heat, traces.explored = max(each.heat for each in answers), any(each.explored for each in answers)
+    traces.spawned = {(child.worker, child.id): child for each in answers for child in each.spawned}
+    traces.warnings = list(dict.fromkeys(warning for each in answers for warning in each.warnings))
+    return traces
 
 
 def _usage(answer: Answer) -> Usage:

@@ -77,18 +77,19 @@ class Chamber:
 
     async def relay(self, room: Callable[[], int], leaving: Callable[[], bool]) -> None:
         """Runs until it is cancelled, or raises Evicted. `room` is for the members' calls."""
-        offered, polled_at, ticked_at = None, 0.0, 0.0
+        offered, polled_at, ticked_at, acknowledged = None, 0.0, 0.0, self._read
         while True:
             self._changed.clear()
             if (now := time.monotonic()) - ticked_at >= REST_SECONDS:
                 self._tick(ticked_at := now)
             turns, polls = self._turns(), []
             self.voters.start_calls(room())
-            if now - polled_at >= POLL_SECONDS:
+            if due := now - polled_at >= POLL_SECONDS:
                 polls, polled_at = list(self.reports), now
             workers = {} if leaving() else dict.fromkeys(self.chairs, True)
-            if turns or self._summons or polls or workers != offered:
-                await self._send(offered := workers, turns, polls)
+            if turns or self._summons or polls or workers != offered or (due and self._read != acknowledged):
+                offered, acknowledged = workers, self._read
+                await self._send(workers, turns, polls)
             alarm = asyncio.get_running_loop().call_later(REST_SECONDS, self._changed.set)
             await self._changed.wait()
             alarm.cancel()
@@ -169,7 +170,9 @@ class Chamber:
             must = self._marked.pop(member)
             if member.panel not in self._panels:
                 continue
-            if member.replica.asking and not (member.called or member.needs_dispute):
+            if member.replica.asking and member.kept:
+                member.answer(member.kept)
+            elif member.replica.asking and not (member.called or member.needs_dispute):
                 self.voters.call(member)
             if turn := member.turn(even_if_idle=must):
                 turns.append(turn)

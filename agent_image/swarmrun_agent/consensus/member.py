@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from swarmrun.blackboard.panels import Seating, Turn
+from swarmrun.consensus.proposals import rules_for
 from swarmrun.consensus.records import subject_of
 from swarmrun.consensus.statements import Signer, Statement, is_signed
 from swarmrun.outputs.records import Task, decode_task
@@ -22,8 +23,13 @@ class Member:
         self, seating: Seating, number: int, state: str, rules: Consensus, run: str, signers: Sequence[Signer]
     ) -> None:
         self.key, self.panel, self.worker, self.number = seating.key, seating.panel, seating.worker, number
-        self.rules, self.roster = rules, list[list[str]]()
-        self.task = _own_task(decode_task(seating.task), number, rules)
+        task = decode_task(seating.task)
+        self.rules, self.task = rules_for(task, rules), _own_task(task, number, rules)
+        self.roster: list[list[str]] = []
+        # Its answer from before the run was resumed, if it gave one.
+        self.kept = next(
+            (each for each in map(decode_answer, task.kept_votes or ()) if each.replica == number), None
+        )
         subject = subject_of(run, self.task.id)
         terms = Terms(number, rules.replicas, rules.quorum, subject, rules.adjudicate, rules.counters or ())
         if rules.signs:
@@ -87,8 +93,5 @@ class Member:
 
 
 def _own_task(task: Task, number: int, rules: Consensus) -> Task:
-    if number == rules.replicas:
-        tier = rules.adjudicator
-    else:
-        tier = rules.models[number % len(rules.models)] if rules.models else None
-    return replace(task, replica=number, model=tier or task.model, expires_at=None)
+    tier = rules.tier_of(number) or task.model
+    return replace(task, replica=number, model=tier, expires_at=None, kept_votes=None)

@@ -14,6 +14,7 @@ import msgspec
 
 from swarmrun.blackboard import UNAVAILABLE
 from swarmrun.blackboard.messages import Event
+from swarmrun.consensus.proposals import choose_judge
 from swarmrun.errors import SwarmError
 from swarmrun.inputs.limits import MAX_ROW_CHARS
 from swarmrun.launch import CONTROL_PORT
@@ -55,6 +56,10 @@ class Operations:
                 raise Unavailable
             await session.next_poll()
         return str(msgspec.json.decode(session.index.entry(position).json)["taskId"])
+
+    async def judge(self, worker: str | None) -> str:
+        """The worker that a proposal goes to."""
+        return choose_judge(self._spec, worker and self._worker(worker))
 
     async def record(self, task_id: str, seconds: float | None) -> dict[str, Any] | None:
         """The task's record, or None if it has none within so many seconds, or one."""

@@ -27,6 +27,7 @@ from swarmrun_agent.failures import EXPIRED
 from swarmrun_agent.monitor.areas import Areas
 from swarmrun_agent.monitor.index import Entry, TaskIndex
 from swarmrun_agent.monitor.steps import STEP_PREFIX, Steps
+from swarmrun_agent.monitor.votes import KeptVotes
 
 OPEN, COMPLETE, FAILED = range(3)
 SEGMENT_SECONDS = 10.0
@@ -51,6 +52,7 @@ class Ledger:
         self.clock = 0
 
         self.steps, self.areas = Steps(index, journal), Areas()
+        self.votes = KeptVotes(journal)
         if index.steered:
             self.areas.unsettled.update(area for at, area in index.column("area") if self.state(at) == OPEN)
         # By key, the tasks on the blackboard. Their records are built from this copy.
@@ -213,6 +215,8 @@ class Ledger:
         task = self.on_board.pop(key, "")
         self.bytes_on_board -= len(task)
         if state == OPEN:
+            if outcome:
+                self._write("votes", self.votes.keep(key, outcome))
             return
         if (position := self._index.position_of_key(key)) is None:
             self._early[key] = state, outcome, its_stamp

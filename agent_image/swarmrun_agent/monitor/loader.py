@@ -95,6 +95,8 @@ class Loader:
         task = entry.json
         if entry.settings:
             task = f"{task[:-1]},{entry.settings[1:]}"
+        if votes := self._ledger.votes.by_key.get(entry.key):
+            task = f'{task[:-1]},"keptVotes":{votes}}}'
         if self._index.steered:
             task = f"{task[:-1]},{as_text({'area': area})[1:]}"
             self._ledger.areas.on_board[area] += 1
