@@ -24,7 +24,7 @@ def read_tasks(spec: Spec, home: Path, homes: Mapping[int, Path] = {}) -> Iterat
             yield from tasks
         for reading in readings:
             reading.check()
-        if not first:
+        if spec.inputs and not first:
             raise InputError(f"spec.sample: a share of {spec.sample} picks no task; raise it")
         for field in (spec.synthesis and spec.synthesis.fields) or ():
             if not any(reading.has(field) for reading in readings):
