@@ -29,7 +29,8 @@ class Claim:
     calls_in_flight = 0
     # What maxTokensPerExecution leaves for this attempt.
     tokens_left: int | None = None
-    _tier = ""
+    # That of its latest call.
+    tier = ""
     _parts: set[asyncio.Task[Any]] | None = None
 
     def __init__(
@@ -48,7 +49,7 @@ class Claim:
     @property
     def is_on_the_clock(self) -> bool:
         """Timing out a call that waits in a server's queue would only have it paid for twice."""
-        return self._tier not in self.outbox.backlogged if self.calls_in_flight else not self.pauses
+        return self.tier not in self.outbox.backlogged if self.calls_in_flight else not self.pauses
 
     async def pause(self, waiting: Awaitable[T]) -> T:
         self.pauses += 1
@@ -61,7 +62,7 @@ class Claim:
         # When the budget runs low, finishing a task that has been paid for comes before starting another.
         granted = await self.pause(self.outbox.reserve(ask, first=self.history.usage.calls > 0))
         self.calls_in_flight += granted
-        self._tier = ask.tier
+        self.tier = ask.tier
         return granted
 
     def release(self, ask: Ask, usage: Usage) -> None:

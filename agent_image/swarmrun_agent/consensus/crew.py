@@ -68,7 +68,7 @@ def _voting_skills(
     def voting(skill: Skill) -> Skill:
         if not can_judge(skill.policy, config.spec):
             return skill
-        judge = PromptWorker(as_judge(skill.policy), tiers[config.spec.tier(skill.policy.model).name])
+        judge = PromptWorker(as_judge(skill.policy), config.spec, tiers)
         return skill._replace(
             perform=lambda claim: (judge if is_proposal(claim.task) else skill.perform)(claim)
         )

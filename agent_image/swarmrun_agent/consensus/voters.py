@@ -3,13 +3,15 @@
 import asyncio
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any
 
 import msgspec
 
 from swarmrun.blackboard.messages import Batch, Reply, Settlement
 from swarmrun.outputs.records import History
 from swarmrun.spec import Spec
+from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.agent.crew import Crew
 from swarmrun_agent.agent.outbox import Outbox
 from swarmrun_agent.consensus.answers import decode_answer
@@ -30,9 +32,10 @@ class Voters(Crew):
         super().__init__(
             spec.but(workers=[each.but(consensus=None) for each in spec.workers]), skills, outbox
         )
-        self._spec, self._agent, self._changed = spec, agent, changed
+        self._agent, self._changed = agent, changed
         self._waiting: defaultdict[str, deque[Member]] = defaultdict(deque)
         self._calling: dict[str, Member] = {}
+        self._attempts: dict[str, Claim] = {}
 
     @property
     def demand(self) -> int:
@@ -47,14 +50,11 @@ class Voters(Crew):
         self._waiting[member.worker].append(member)
 
     def excuse(self, member: Member, *, even_in_mid_call: bool) -> None:
-        key = _key(member)
-        claim = (
-            next((each for each in self.claims if each.key == key), None) if key in self._calling else None
-        )
+        claim = self._attempts.get(_key(member))
         if even_in_mid_call or not claim or (claim.pauses and not claim.calls_in_flight):
             member.excused = True
-            if claim:
-                claim.running.cancel()
+            if claim:  # Not at once: an attempt that is cancelled before its first step never clears up.
+                asyncio.get_running_loop().call_soon(claim.running.cancel)
 
     def start_calls(self, room: int) -> None:
         now, room_by_worker = _now(), self.room_by_worker()
@@ -70,15 +70,16 @@ class Voters(Crew):
             batch.histories = [member.history.encode() for member in members]
             self.start(batch, Reply(now, verdicts=[], batches=[], halted=False, clock=0))
 
+    def _attempt(self, claim: Claim, skill: Skill, batch: Batch, number: int) -> Coroutine[Any, Any, None]:
+        self._attempts[claim.key] = claim
+        return super()._attempt(claim, skill, batch, number)
+
     def _settle(self, settlement: Settlement, growth: int = 0) -> None:
-        member = self._calling.pop(settlement.key)
+        member, claim = self._calling.pop(settlement.key), self._attempts.pop(settlement.key)
         if settlement.status in ("completed", "failed"):
             answer = decode_answer(settlement.body)
             answer.replica, answer.agent, answer.at = member.number, self._agent, _now()
-            if self._spec.models:
-                answer.model = self._spec.tier(
-                    member.task.model or self._spec.worker(member.worker).model
-                ).name
+            answer.model = claim.tier or None
             if settlement.mark:
                 _, answer.heat, answer.explored = settlement.mark
             member.answer(answer)
