@@ -24,6 +24,7 @@ _WORKER_LOGISTICS = {
     "heat",
     "config_map_ref",
     "model",
+    "fetch",
 }
 
 
@@ -38,6 +39,8 @@ def model_identity(spec: Spec, tier: str | None) -> list[Any]:
 def worker_settings(worker: Worker) -> dict[str, Any]:
     # Without the defaults, a field that a later release adds leaves the fingerprint as it is.
     settings = worker.model_dump(mode="json", exclude=_WORKER_LOGISTICS, exclude_defaults=True)
+    if worker.url_field:
+        settings["fetch"] = worker.url_field
     if worker.consensus:
         settings["consensus"] = worker.consensus.model_dump(exclude=_WORKER_LOGISTICS, exclude_defaults=True)
     return settings

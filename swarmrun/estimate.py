@@ -19,7 +19,8 @@ from swarmrun.outputs.records import Task
 from swarmrun.prices import Tariff, rates_for
 from swarmrun.reuse import earlier_answers
 from swarmrun.spec import Spec, Worker
-from swarmrun.spec.prompts import Prompt, as_text, system_prompt
+from swarmrun.spec.fetching import PAGE_FIELD, Page
+from swarmrun.spec.prompts import as_text, system_prompt
 from swarmrun.synthesis import BYTES_PER_TOKEN, Reading, final_instructions
 
 # From plain English to code, numbers and other scripts.
@@ -63,7 +64,8 @@ class _Calls:
     """The calls of one prompt worker."""
 
     def __init__(self, worker: Worker) -> None:
-        self._worker, self.prompt = worker, Prompt(worker.prompt)
+        self._worker, self.prompt = worker, worker.template()
+        self.beside = {PAGE_FIELD: Page()} if worker.fetch else {}
         schema = worker.output_schema
         turns = [system_prompt(worker.instructions, schema), *sum(worker.example_turns(), ())]
         self._fixed_bytes, self._framing = sum(map(_size, turns)), _TOKENS_PER_TURN * (len(turns) + 1)
@@ -96,7 +98,7 @@ def estimate(config: RunConfig) -> Estimate:
                 shortest = longest = len(answer.result)
             elif asking := calls.get(task.worker):
                 try:
-                    sizes[task.worker, task.model, _size(asking.prompt.render(payload))] += 1
+                    sizes[task.worker, task.model, _size(asking.prompt.render(payload, **asking.beside))] += 1
                 except ValueError:
                     found.unusable += 1
                     continue
@@ -138,6 +140,8 @@ def _left_out(spec: Spec) -> Iterator[str]:
     if spec.models:
         yield "repairs and retries"
         yield from (f"the calls of the handler {each.name!r}" for each in spec.workers if each.handler)
+    if any(worker.url_field for worker in spec.workers):
+        yield "the text of fetched pages"
     if spec.open or not spec.inputs or any(worker.spawn for worker in spec.workers):
         yield "tasks that are created during the run"
     if spec.referee or spec.objective:

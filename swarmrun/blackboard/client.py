@@ -114,6 +114,9 @@ class Blackboard:
     async def heartbeat(self, agent: str, session: str) -> None:
         await self._run("heartbeat", {"agent": agent, "session": session})
 
+    async def visit(self, host: str, delay: int, *, force: bool) -> int:
+        return int(await self._run("visit", {"host": host, "delay": delay, "force": force}))
+
     async def leave(self, agent: str, session: str) -> None:
         await self._run("evict", {"agents": [agent], "session": session, "died": False})
 

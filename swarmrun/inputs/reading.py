@@ -18,7 +18,7 @@ from swarmrun.remote.access import host_of, without_secrets
 from swarmrun.spec import Spec
 from swarmrun.spec.base import suggest
 from swarmrun.spec.inputs import Chunk
-from swarmrun.spec.prompts import Prompt, as_text
+from swarmrun.spec.prompts import as_text
 
 _MAX_FIELDS_NOTED = 10_000
 _encode = msgspec.json.Encoder().encode
@@ -53,7 +53,7 @@ class Reading:
         wanted = {
             field: f"the prompt of worker {name!r}"
             for name in sorted(self._workers)
-            for field in sorted(Prompt(self._spec.worker(name).prompt).fields)
+            for field in sorted(self._spec.worker(name).needed_fields())
         }
         wanted |= {each.field: each.option for each in self._settings}
         if source.id_field:

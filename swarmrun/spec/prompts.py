@@ -84,8 +84,8 @@ class Prompt:
     def shows(self, field: str) -> bool:
         return self.uses_whole_row or field in self.fields
 
-    def render(self, row: Mapping[str, Any]) -> str:
+    def render(self, row: Mapping[str, Any], **beside: Any) -> str:
         try:
-            return self._template.render({WHOLE_ROW: row, **row})
+            return self._template.render({WHOLE_ROW: row, **row, **beside})
         except Exception as error:  # An expression can fail in any way that Python can.
             raise ValueError(f"the prompt does not fit this row: {error}") from None

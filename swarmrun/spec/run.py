@@ -13,7 +13,6 @@ from swarmrun.spec.base import (
 )
 from swarmrun.spec.inputs import Input, Sample
 from swarmrun.spec.models import Model
-from swarmrun.spec.prompts import Prompt
 from swarmrun.spec.references import check_references
 from swarmrun.spec.reuse import Reuse
 from swarmrun.spec.swarming import ChildSwarm, Queen, Referee, Spawning, Stigmergy, Strategy, Topology
@@ -206,7 +205,7 @@ class Spec(SpecModel):
     @property
     def plannable_workers(self) -> list[Worker]:
         fits = {"task", "objective"}
-        return [each for each in self.workers if not each.swarm and Prompt(each.prompt).fields <= fits]
+        return [each for each in self.workers if not each.swarm and each.needed_fields() <= fits]
 
     def tier(self, name: str | None) -> Model:
         return next(model for model in self.models if name in (None, model.name))

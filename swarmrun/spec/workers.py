@@ -8,6 +8,7 @@ from pydantic import AfterValidator, ConfigDict, Field, model_validator
 from swarmrun.spec.base import Duration, JsonObject, Name, ObjectRef, SpecModel, cel, seconds
 from swarmrun.spec.consensus import Consensus
 from swarmrun.spec.expressions import ExpressionSource
+from swarmrun.spec.fetching import PAGE_FIELD, Fetch
 from swarmrun.spec.prompts import Prompt, as_text
 from swarmrun.spec.schemas import check_schema
 
@@ -17,6 +18,7 @@ TokenLimit = Annotated[int, Field(ge=1, le=1_000_000)]
 HANDLER_PATTERN = r"^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$"
 DEFAULT_TIMEOUT = 300.0
 
+_ROW_AND_PAGE = "{{ payload }}\nTitle: {{ page.title }}\nText: {{ page.text }}"
 _SOMETHING_TO_DO = "give instructions, a prompt or a handler"
 _HANDLER_ALONE = "a handler has no prompt or examples; it calls models through ctx.ask"
 
@@ -63,6 +65,9 @@ class Worker(SpecModel):
     prompt: str | None = None
     """The user turn, as a Jinja template over the row's fields; payload is the whole row. Each value is
     fenced as data, and an unknown field is an error. By default the whole row, as JSON."""
+    fetch: Fetch | None = None
+    """Fetches each task's URL first, and gives the prompt page.url, page.title, page.text and page.links.
+    The default prompt then adds the title and text. For a handler, the settings of ctx.fetch."""
     examples: Annotated[list[Example], Field(max_length=100)] | None = None
     """Few-shot examples."""
     handler: Annotated[str, Field(pattern=HANDLER_PATTERN, max_length=256)] | None = None
@@ -117,7 +122,7 @@ class Worker(SpecModel):
             return self
         if self.instructions is None and self.prompt is None:
             raise ValueError(_SOMETHING_TO_DO)
-        prompt = Prompt(self.prompt)
+        prompt = self.template()
         if not prompt.fields and not prompt.uses_whole_row:
             raise ValueError("prompt names no field, so each task would ask the same; add one as {{ field }}")
         for number, example in enumerate(self.examples or ()):
@@ -129,9 +134,21 @@ class Worker(SpecModel):
                 check_schema(self.output_schema, {f"examples[{number}].output": example.output})
         return self
 
+    def template(self) -> Prompt:
+        return Prompt(_ROW_AND_PAGE if self.prompt is None and self.url_field else self.prompt)
+
+    @property
+    def url_field(self) -> str | None:
+        """The field whose page is fetched for the prompt."""
+        return self.fetch.url_field if self.fetch and not self.handler else None
+
+    def needed_fields(self) -> frozenset[str]:
+        fields = self.template().fields
+        return fields - {PAGE_FIELD} | {self.url_field} if self.url_field else fields
+
     def example_turns(self) -> list[tuple[str, str]]:
         """Each example as a user's turn and the reply to it."""
-        prompt = Prompt(self.prompt)
+        prompt = self.template()
 
         def reply(output: Any) -> str:
             return as_text(output) if self.output_schema is None else msgspec.json.encode(output).decode()

@@ -9,6 +9,7 @@ from msgspec import UNSET
 
 from swarmrun.blackboard.messages import SYNTHESIS_WORKER, Ask, Batch, Usage
 from swarmrun.outputs.records import History, Task
+from swarmrun.spec.fetching import Page
 from swarmrun.synthesis import BYTES_PER_TOKEN
 from swarmrun_agent.agent.outbox import Outbox
 from swarmrun_agent.agent.traces import Traces
@@ -23,6 +24,7 @@ class Claim:
     thread: Future[Any] | None = None
     over = timed_out = False
     traces: Traces | None = None
+    page: Page | None = None
     consensus: Any = UNSET
     # Waits for the budget or the server, which do not count against the timeout.
     pauses = 0

@@ -142,7 +142,7 @@ class Crew:
         if declared := self._declared.get(claim.worker):
             claim.traces = claim.traces or Traces(policy, claim.task)
             names = {"result": msgspec.json.decode(encoded), "payload": claim.task.payload}
-            declared.apply(claim.traces, names | {"page": getattr(claim, "page", None)})
+            declared.apply(claim.traces, names | {"page": claim.page})
         if traces := claim.traces:
             outcome.spawned = list(traces.spawned.values()) or msgspec.UNSET
             outcome.warnings = traces.warnings or msgspec.UNSET

@@ -17,6 +17,7 @@ from swarmrun.spec.status import clip
 from swarmrun_agent.agent.shift import Shift
 from swarmrun_agent.calls.tier import Tier
 from swarmrun_agent.failures import RunFailed
+from swarmrun_agent.fetching.pages import Pages
 from swarmrun_agent.workers import Skill, build_skills
 
 JOIN_AGAIN_SECONDS = 0.05, 1.0
@@ -37,19 +38,20 @@ class Agent:
             self._shift.drain()
 
     async def run(self) -> None:
-        config, tiers = self._config, {}
+        config, tiers, pages = self._config, {}, Pages(self._board)
         threading.Thread(target=lambda: asyncio.run(self._beat()), daemon=True).start()
         try:
             for model in config.spec.models:
                 tiers[model.name] = Tier(model, config)
             for name, tier in tiers.items():
                 tier.chain = [tiers[each.name] for each in config.spec.with_fallbacks(name)]
-            skills = build_skills(config, tiers, self._pool)
+            skills = build_skills(config, tiers, pages, self._pool)
         except (RunFailed, SwarmError) as fault:
             await self._report(Cause(fault.reason, clip(str(fault))))
         else:
             await self._work(tiers, skills)
         finally:
+            await pages.close()
             for tier in tiers.values():
                 await tier.close()
 

@@ -8,6 +8,7 @@ from swarmrun.launch import RunConfig
 from swarmrun.spec import Worker
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.calls.tier import Tier
+from swarmrun_agent.fetching.pages import Pages
 from swarmrun_agent.workers.handler import HandlerWorker
 from swarmrun_agent.workers.judge import Judge
 from swarmrun_agent.workers.prompt import PromptWorker
@@ -21,14 +22,14 @@ class Skill(NamedTuple):
     perform: Callable[[Claim], Awaitable[Any]]
 
 
-def build_skills(config: RunConfig, tiers: Mapping[str, Tier], pool: str) -> dict[str, Skill]:
+def build_skills(config: RunConfig, tiers: Mapping[str, Tier], pages: Pages, pool: str) -> dict[str, Skill]:
     """Those of the pool's worker, or of all, and the swarm's own, which any agent can take on."""
     spec, skills = config.spec, {}
     for worker in [spec.worker(pool)] if pool else spec.workers:
         if worker.handler:
-            skills[worker.name] = Skill(worker, HandlerWorker(worker, worker.handler, config, tiers))
+            skills[worker.name] = Skill(worker, HandlerWorker(worker, worker.handler, config, tiers, pages))
         else:
-            skills[worker.name] = Skill(worker, PromptWorker(worker, spec, tiers))
+            skills[worker.name] = Skill(worker, PromptWorker(worker, spec, tiers, pages))
     if spec.syntheses:
         skills[SYNTHESIS_WORKER] = Skill(_STEP_POLICY, SynthesisWorker(spec, tiers))
     if spec.referee or spec.objective:

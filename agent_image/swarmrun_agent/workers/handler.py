@@ -4,9 +4,9 @@ import asyncio
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -21,6 +21,7 @@ from swarmrun_agent.agent.traces import Traces
 from swarmrun_agent.calls.question import Question
 from swarmrun_agent.calls.tier import Tier
 from swarmrun_agent.failures import RunFailed, Stopped, TaskFailed
+from swarmrun_agent.fetching.pages import Pages
 
 
 class Context:
@@ -50,8 +51,12 @@ class Context:
         The other arguments default to the worker's. In an async handler, await the call.
         """
         model = model or self._claim.task.model
-        call = self._ask(fence(data), model, instructions, msgspec.json.encode(schema), max_output_tokens)
-        return asyncio.run_coroutine_threadsafe(call, self._loop).result() if self._loop else call
+        question = self._worker.question(model, instructions, msgspec.json.encode(schema), max_output_tokens)
+        return self._await(partial(question.ask, self._claim, fence(data)))
+
+    def fetch(self, url: str) -> Any:
+        """The page's url, title, main text and links. In an async handler, await the call."""
+        return self._await(partial(self._worker.pages.fetch, self._worker.spec, self._claim, url))
 
     def spawn(
         self,
@@ -83,14 +88,22 @@ class Context:
         self._claim.traces = self._claim.traces or Traces(self._worker.spec, self._claim.task)
         return self._claim.traces
 
-    async def _ask(self, user_turn: str, *question: Any) -> Any:
-        if self._claim.over:
-            raise Stopped
-        return await self._claim.as_part(self._worker.question(*question).ask(self._claim, user_turn))
+    def _await(self, work: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
+        """A coroutine for an async handler, and its result for one that runs in a thread."""
+
+        async def as_part() -> Any:
+            if self._claim.over:
+                raise Stopped
+            return await self._claim.as_part(work())
+
+        return asyncio.run_coroutine_threadsafe(as_part(), self._loop).result() if self._loop else as_part()
 
 
 class HandlerWorker:
-    def __init__(self, worker: Worker, handler: str, config: RunConfig, tiers: Mapping[str, Tier]) -> None:
+    def __init__(
+        self, worker: Worker, handler: str, config: RunConfig, tiers: Mapping[str, Tier], pages: Pages
+    ) -> None:
+        self.pages = pages
         self.spec, self._tiers, self.may_mark = worker, tiers, bool(config.spec.markers)
         self._function = _load(handler, config.handler_path)
         self._schema = None if worker.output_schema is None else Schema(worker.output_schema)

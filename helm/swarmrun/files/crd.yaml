@@ -370,6 +370,46 @@ spec:
                     prompt:
                       type: string
                       description: The user turn, as a Jinja template over the row's fields; payload is the whole row. Each value is fenced as data, and an unknown field is an error. By default the whole row, as JSON.
+                    fetch:
+                      description: Fetches each task's URL first, and gives the prompt page.url, page.title, page.text and page.links. The default prompt then adds the title and text. For a handler, the settings of ctx.fetch.
+                      properties:
+                        urlField:
+                          default: url
+                          description: The field that holds the address of the page for a prompt.
+                          type: string
+                        allowHosts:
+                          description: Hosts that may be fetched although their address is private, such as wiki.corp, *.corp or 10.1.2.3.
+                          items:
+                            maxLength: 253
+                            pattern: ^((\*\.)?[-\w.]+|[0-9a-fA-F:]*:[0-9a-fA-F]*:[0-9a-fA-F]*)$
+                            type: string
+                          maxItems: 256
+                          type: array
+                        delay:
+                          default: 1s
+                          description: The least time between the whole swarm's requests to one host. A longer Crawl-delay is obeyed.
+                          maxLength: 32
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                          type: string
+                        timeout:
+                          default: 30s
+                          description: The limit on one request, its body included.
+                          maxLength: 32
+                          pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$
+                          type: string
+                        maxBytes:
+                          default: 10485760
+                          description: The limit on a page, after decompression.
+                          maximum: 268435456
+                          minimum: 1
+                          type: integer
+                        userAgent:
+                          default: SwarmRun
+                          description: The name that sites see, and that robots.txt is read for.
+                          maxLength: 256
+                          pattern: ^[!-~][ -~]*$
+                          type: string
+                      type: object
                     examples:
                       items:
                         description: A worked example, shown to the model before each task.

@@ -11,6 +11,7 @@
 --   agents         hash: agent name -> its seat
 --   beats          sorted set: agent names, by their last heartbeat
 --   held:<agent>   hash: task key -> fencing token, which is "<claim number> <lane>"
+--   visited:<host> expires when the swarm may next fetch from that web host
 --   events         stream: each change, with the settled outcomes, until the output has it
 --   wake           stream: idle agents block on it
 --   status         the monitor's latest status, as JSON

@@ -1,0 +1,1 @@
+"""Reading web pages: safely, politely and within limits."""

@@ -1,0 +1,42 @@
+"""How a worker reads web pages."""
+
+from typing import Annotated
+
+from msgspec import Struct
+from pydantic import Field
+
+from swarmrun.spec.base import Duration, SpecModel
+
+PAGE_FIELD = "page"
+HostPattern = Annotated[
+    str, Field(pattern=r"^((\*\.)?[-\w.]+|[0-9a-fA-F:]*:[0-9a-fA-F]*:[0-9a-fA-F]*)$", max_length=253)
+]
+
+
+class Page(Struct):
+    """A fetched page, as prompts, expressions and handlers see it."""
+
+    url: str = ""
+    """Where it was found, after any redirects."""
+    title: str = ""
+    text: str = ""
+    """The main text, without menus and footers."""
+    links: list[str] = []
+    """Absolute, without fragments, each once."""
+
+
+class Fetch(SpecModel):
+    """How web pages are fetched."""
+
+    url_field: str = "url"
+    """The field that holds the address of the page for a prompt."""
+    allow_hosts: list[HostPattern] = Field(default_factory=list, max_length=256)
+    """Hosts that may be fetched although their address is private, such as wiki.corp, *.corp or 10.1.2.3."""
+    delay: Duration = "1s"
+    """The least time between the whole swarm's requests to one host. A longer Crawl-delay is obeyed."""
+    timeout: Duration = "30s"
+    """The limit on one request, its body included."""
+    max_bytes: Annotated[int, Field(ge=1, le=2**28)] = 10 * 2**20
+    """The limit on a page, after decompression."""
+    user_agent: Annotated[str, Field(pattern=r"^[!-~][ -~]*$", max_length=256)] = "SwarmRun"
+    """The name that sites see, and that robots.txt is read for."""
