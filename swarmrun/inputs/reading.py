@@ -69,8 +69,8 @@ class Reading:
         for name, value in self.fields.items():
             if isinstance(value, list) and any(isinstance(each, dict) and field in each for each in value):
                 raise InputError(
-                    f"{self._label}: no row has {field!r}, but the objects in {name!r} do; if they are a JSON "
-                    f"file's rows, set the input's rowsAt to {name!r}"
+                    f"{self._label}: no row has {field!r}, but the objects in {name!r} do; if they are "
+                    f"a JSON file's rows, set the input's rowsAt to {name!r}"
                 )
 
     def _read(self, number: int, home: Path) -> Generator[InputTask, None, None]:

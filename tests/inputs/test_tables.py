@@ -144,14 +144,13 @@ def test_a_huge_cell_arrives_whole(tmp_path):
 
 def test_excel_cells_arrive_as_the_sheet_means_them(tmp_path):
     rows = [
-        ["Orders"],
-        [],
+        [None, "Where", None, None, "Money"],
         [None, "zip", "day", "at", "price", "paid", "note"],
         [None, 501, date(2024, 2, 1), datetime(2024, 2, 1), 1.5, True, "a_x000D_\nb"],
         [None, "007", None, None, 12, False, None, "extra"],
         [None, 1, None, None, "=1+1"],
     ]
-    content = workbook({"Empty": [], "Orders": rows}, formats={"B4": "00000", "C5": "0.00"})
+    content = workbook({"Empty": [], "Orders": rows}, formats={"B3": "00000", "C4": "0.00"})
     assert payloads(tmp_path, "a.xlsx", content) == [
         {
             "zip": "00501",
@@ -162,7 +161,7 @@ def test_excel_cells_arrive_as_the_sheet_means_them(tmp_path):
             "note": "a\r\nb",
         },
         {"zip": "007", "day": "", "at": "", "price": 12, "paid": False, "note": "", "column8": "extra"},
-        "a.xlsx, row 6: the formula in E6 has no saved value; open the file in a spreadsheet and save it",
+        "a.xlsx, row 5: the formula in E5 has no saved value; open the file in a spreadsheet and save it",
     ]
 
 

@@ -72,8 +72,8 @@ def count_titles(sample: Sequence[Record]) -> int:
     if not place or 2 * filled[0] > filled[place] or place == len(rows) - 1:
         return 0
     header, below = rows[place], rows[place + 1 :]
-    # Without a blank row or padding to show it for a title, the first may be the header of ragged rows.
-    set_apart = sample[place][0] - sample[0][0] > place or len(rows[0]) == len(header)
+    # Without a blank row or empty cells to show it for a title, the first may be the header of ragged rows.
+    set_apart = sample[place][0] - sample[0][0] > place or "" in rows[0] or len(rows[0]) == len(header)
     if not set_apart and (filled[0] > 1 or (filled[place] == 2 and " " not in str(rows[0][-1]))):
         return 0
     unnamed_index = len(rows[0]) == len(header) == filled[0] + 1 and rows[0][0] == ""  # As pandas saves.

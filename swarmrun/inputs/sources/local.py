@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING, Any
 
 from swarmrun.errors import InputError
 from swarmrun.inputs.file import File, Origin
 from swarmrun.outputs.layout import WORK, is_output
 
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
 # The .gitignore files above a path, the nearest first.
-_Ignores = list[tuple[Path, GitIgnoreSpec]]
+_Ignores = list[tuple[Path, "GitIgnoreSpec"]]
 
 
 def local_files(uri: str, home: Path) -> Iterator[File]:
@@ -60,7 +61,9 @@ def _walk(folder: Path, name: str, root: Path, ignores: _Ignores | None) -> Iter
             yield from _walk(child, f"{name}/{child.name}", root, ignores)
 
 
-def _rules(path: Path) -> GitIgnoreSpec:
+def _rules(path: Path) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
     patterns: list[Any] = []
     for line in path.read_text("utf-8-sig", "surrogateescape").splitlines():
         with suppress(ValueError):  # git passes over a pattern that makes no sense.
