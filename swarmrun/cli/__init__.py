@@ -142,6 +142,44 @@ def status(
 
 
 @app.command()
+def watch(target: Target, namespace: Namespace = None, context: Context = None) -> None:
+    """Follow a run in the terminal until it ends, and exit as `swarmrun run` would."""
+    from swarmrun.cli.targets import await_run
+    from swarmrun.cli.watch import watch_run
+
+    with _plain_errors():
+        raise typer.Exit(watch_run(await_run(target, namespace, context), target))
+
+
+@app.command()
+def ui(
+    target: Target,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1. By default any free one.")] = 0,
+    open_browser: Annotated[bool, typer.Option("--open", help="Open the page in your browser.")] = False,
+    namespace: Namespace = None,
+    context: Context = None,
+) -> None:
+    """Serve a live page of a run, where you can also search its results and approve it."""
+    import asyncio
+
+    from swarmrun.cli.targets import await_run
+    from swarmrun.cli.ui import serve_page
+
+    with _plain_errors():
+        asyncio.run(serve_page(await_run(target, namespace, context), port, open_browser=open_browser))
+
+
+@app.command(hidden=True)
+def journal(folder: Path, after: int = 0) -> None:
+    """Write the journal's later files as a tar stream. `swarmrun ui` runs this in a pod."""
+    from swarmrun.outputs.store import Store
+    from swarmrun.outputs.transfer import pack
+
+    with _plain_errors():
+        pack(Store(folder), after, sys.stdout.buffer)
+
+
+@app.command()
 def results(
     target: Target,
     selection: Annotated[

@@ -1,7 +1,6 @@
 """Live progress on standard error: a bar on a terminal, and a line now and then in a log."""
 
 import time
-from collections import deque
 from datetime import timedelta
 from typing import Self
 
@@ -13,8 +12,9 @@ from rich.text import Text
 from swarmrun.cli.summary import spend
 from swarmrun.cli.text import printable
 from swarmrun.spec import Phase, Status
+from swarmrun.views.wording import held_back
 
-_RATE_WINDOW_SECONDS, _LOG_SECONDS = 30, 5
+_LOG_SECONDS = 5
 _DOING = {
     "Starting": "Starting",
     "ReadingInputs": "Reading the inputs",
@@ -23,11 +23,17 @@ _DOING = {
 }
 
 
+def pace(status: Status) -> list[str]:
+    if not (progress := status.progress) or not (rate := progress.tasks_per_second):
+        return []
+    left = [f"{timedelta(seconds=progress.seconds_left)} left"] if progress.seconds_left else []
+    return [f"{rate:,.1f}/s" if rate >= 1 else f"{60 * rate:,.1f}/min", *left]
+
+
 class Progress:
-    def __init__(self) -> None:
-        self._console = Console(stderr=True)
+    def __init__(self, console: Console | None = None) -> None:
+        self._console = console or Console(stderr=True)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
-        self._samples: deque[tuple[float, int]] = deque()
         self._shown = Status(reason="")
         self._logged_at = time.monotonic()
 
@@ -43,10 +49,6 @@ class Progress:
         if status == self._shown or status.phase.at_rest:
             return
         now, done = time.monotonic(), status.tasks.complete + status.tasks.failed
-        if status.tasks.total:
-            self._samples.append((now, done))
-        while len(self._samples) > 2 and now - self._samples[0][0] > _RATE_WINDOW_SECONDS:
-            self._samples.popleft()
         line = printable(self._describe(status, done))
         if self._console.is_terminal:
             bar = ProgressBar(total=status.tasks.total or 1, completed=done, width=60)
@@ -62,10 +64,7 @@ class Progress:
             parts.append(
                 f"{done:,}/{tasks.total:,} done" + (f", {tasks.failed:,} failed" if tasks.failed else "")
             )
-            (then, done_then), (now, _) = self._samples[0], self._samples[-1]
-            if done > done_then and done < tasks.total:
-                rate = (done - done_then) / (now - then)
-                parts += [f"{rate:,.1f}/s", f"{timedelta(seconds=round((tasks.total - done) / rate))} left"]
+            parts += pace(status)
         if status.usage.tokens:
             parts.append(spend(status.usage))
         if status.agents:
@@ -75,4 +74,6 @@ class Progress:
         hindered = "rate limit" if status.reason == "RateLimited" else "paused"
         if doing := _DOING.get(status.reason) or (status.message and f"{hindered}: {status.message}"):
             parts.append(doing)
+        elif limit := held_back(status):
+            parts.append(f"held back by {limit[0].lower()}")
         return " · ".join(parts)

@@ -50,8 +50,6 @@ def run_manifest(file: Path, output: Path | None, reuse: str | None, *, retry_fa
         typer.echo(printable(f"{summary(status)}\n\nOutput: {output}"))
     if status.phase is Phase.AWAITING_APPROVAL:
         where = printable(shlex.quote(str(output)))
-        typer.echo(
-            f"Review it with `swarmrun results {where}` and `swarmrun audit {where} --show synthesis`,"
-        )
+        typer.echo(f"Review it and decide with `swarmrun ui {where}`. Or read `swarmrun results {where}`,")
         typer.echo(f"then run `swarmrun approve {where}` or `swarmrun reject {where}`.")
     return EXIT_CODES[status.phase]

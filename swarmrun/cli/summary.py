@@ -12,18 +12,24 @@ def spend(usage: Spend) -> str:
     return f"{usage.tokens:,} tokens" + (f", {dollars(usage.usd)}" if usage.usd else "")
 
 
-def summary(status: Status) -> str:
-    tasks, usage = status.tasks, status.usage
+def task_counts(status: Status) -> str:
+    tasks = status.tasks
     counts = {
         "of them reused": tasks.reused,
         "failed": tasks.failed,
         "in progress": tasks.in_progress,
         "unfinished" if status.phase.at_rest else "waiting": tasks.unclaimed,
     }
+    return f"{tasks.complete:,} of {tasks.total:,} complete" + "".join(
+        f", {count:,} {state}" for state, count in counts.items() if count
+    )
+
+
+def summary(status: Status) -> str:
+    tasks, usage = status.tasks, status.usage
     lines = [
         f"{status.phase} ({status.reason})" + (f": {status.message}" if status.message else ""),
-        f"Tasks:  {tasks.complete:,} of {tasks.total:,} complete"
-        + "".join(f", {count:,} {state}" for state, count in counts.items() if count),
+        f"Tasks:  {task_counts(status)}",
     ]
     if usage.tokens:
         estimated = f" ({usage.estimated_tokens:,} tokens are estimated)" if usage.estimated_tokens else ""

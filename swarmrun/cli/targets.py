@@ -1,12 +1,13 @@
 """Decides whether a command's argument is a local output folder or a cluster run."""
 
 import re
+import time
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from swarmrun.errors import OutputError
-from swarmrun.local.workspace import local_status
+from swarmrun.local.workspace import is_in_use, local_status
 from swarmrun.outputs.layout import is_output
 from swarmrun.outputs.reader import OutputReader
 from swarmrun.spec import Status
@@ -29,6 +30,14 @@ def find_run(target: str, namespace: str | None, context: str | None) -> Run:
     from swarmrun.cluster import ClusterRun
 
     return ClusterRun(target, namespace, context)
+
+
+def await_run(target: str, namespace: str | None, context: str | None) -> Run:
+    """A local run has no journal until it has read its inputs."""
+    folder = Path(target)
+    while not (namespace or context) and is_in_use(folder) and not is_output(folder):
+        time.sleep(0.1)
+    return find_run(target, namespace, context)
 
 
 def run_status(target: str, namespace: str | None, context: str | None) -> Status:

@@ -45,6 +45,10 @@ def local_status(output: OutputReader) -> Status:
     return status
 
 
+def is_in_use(output: Path) -> bool:
+    return (output / WORK / "lock").exists() and not _was_killed(output)
+
+
 def _was_killed(output: Path) -> bool:
     """Whether a local run left its working files here, and no launcher is at work on them."""
     try:

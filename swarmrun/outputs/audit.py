@@ -66,8 +66,7 @@ def _compare(store: Store, expected: dict[str, str]) -> Iterator[str]:
             yield f"{'altered' if found else 'missing'}: {name}"
     folders = (layout.AUDIT, layout.COMMITS, layout.SEGMENTS, *layout.RECORD_FOLDERS)
     present = set(chain.from_iterable(map(store.list, folders))) - set(folders)
-    if _hash(store, layout.SYNTHESIS):
-        present.add(layout.SYNTHESIS)
+    present.update(name for name in (layout.SYNTHESIS, layout.REPORT) if _hash(store, name))
     yield from (f"added: {name}" for name in sorted(present - expected.keys()))
 
 

@@ -21,8 +21,8 @@ from swarmrun.outputs.store import Store
 
 # A superseding record takes the place of its task's complete one.
 Kind = Literal["complete", "failed", "superseding", "spawned", "steps", "votes", "events"]
-# Of a seal: the unfinished records, and the text of synthesis.md.
-SealedKind = Literal["unfinished", "page"]
+# Of a seal: the unfinished records, the text of synthesis.md, and report.html without its status.
+SealedKind = Literal["unfinished", "page", "report"]
 SEGMENT_BYTES = 16 * 2**20
 
 
@@ -56,6 +56,7 @@ class Identity(Struct, rename="camel"):
     parameters: dict[str, Any]
     images: dict[str, str] = {}
     answerers: Answerers = msgspec.field(default_factory=Answerers)
+    name: str = ""
 
 
 class Seal(Struct):
@@ -110,10 +111,14 @@ class Journal:
         # The latest seal, and its digest for as long as no commit follows it.
         self.seal: Seal | None = None
         self.digest: str | None = None
-        for name in store.list(COMMITS):
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """For a reader: take in the commits that were made since."""
+        for name in self.store.list(COMMITS)[self.commits :]:
             if name != self._next_name():
                 raise self._damaged(self._next_name(), "is missing")
-            content = store.read(name)
+            content = self.store.read(name)
             self._apply(self._decode_commit(name, content), content)
 
     def commit(
@@ -135,7 +140,7 @@ class Journal:
         return (self._write_segment(kind, batch) for batch in by_size(lines, SEGMENT_BYTES))
 
     def sealed_contents(self, seal: Seal, kind: SealedKind) -> Iterator[bytes]:
-        return (self._read_segment(segment) for segment in seal.segments if segment.kind == kind)
+        return (self.read(segment) for segment in seal.segments if segment.kind == kind)
 
     def count(self, kind: Kind) -> int:
         return sum(segment.lines for segment in self.segments if segment.kind == kind)
@@ -150,7 +155,7 @@ class Journal:
         latest = {decode_record(line).position: line for line in superseding}
         for segment in [each for each in self.segments if each.kind == kind]:
             if skip < segment.lines:
-                content = self._read_segment(segment)
+                content = self.read(segment)
                 if latest or skip:
                     lines = content.splitlines(keepends=True)[skip:]
                     content = b"".join(
@@ -159,7 +164,7 @@ class Journal:
                 yield content
             skip = max(0, skip - segment.lines)
 
-    def _read_segment(self, segment: Segment) -> bytes:
+    def read(self, segment: Segment) -> bytes:
         try:
             content = self.store.read(segment.name)
         except FileNotFoundError:

@@ -10,6 +10,7 @@ RESULTS, FAILED, UNFINISHED = "results", "failed", "unfinished"
 RECORD_FOLDERS = (RESULTS, FAILED, UNFINISHED)
 SUMMARY = "summary.json"
 SYNTHESIS = "synthesis.md"
+REPORT = "report.html"
 AUDIT = "audit"
 COMMITS = "audit/commits"
 SEGMENTS = "audit/segments"
@@ -22,7 +23,9 @@ CONFIG = "config.json"
 
 Selection = Literal["complete", "failed", "unfinished", "all"]
 ResultFormat = Literal["jsonl", "csv", "parquet"]
-TrailPart = Literal["start", "end", "complete", "failed", "events", "synthesis", "parameters", "decision"]
+TrailPart = Literal[
+    "start", "end", "complete", "failed", "events", "synthesis", "report", "parameters", "decision"
+]
 
 
 def is_output(folder: Path) -> bool:

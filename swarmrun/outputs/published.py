@@ -1,4 +1,4 @@
-"""The files that users read: the record folders, the synthesis and the summary."""
+"""The files that users read: the record folders, the synthesis, the report and the summary."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, count
@@ -10,6 +10,7 @@ from swarmrun.outputs.layout import (
     FAILED,
     FORMAT_VERSION,
     RECORD_FOLDERS,
+    REPORT,
     RESULTS,
     SUMMARY,
     SYNTHESIS,
@@ -17,6 +18,7 @@ from swarmrun.outputs.layout import (
 )
 from swarmrun.outputs.store import Store
 from swarmrun.spec import Status
+from swarmrun.views.report import report
 
 FILE_BYTES = 256 * 2**20
 
@@ -27,6 +29,7 @@ def publication(journal: Journal, seal: Seal) -> Iterator[tuple[str, Iterable[by
     yield from record_files(FAILED, (line for _, line in journal.failures()))
     yield from record_files(UNFINISHED, journal.sealed_contents(seal, "unfinished"))
     yield SYNTHESIS, journal.sealed_contents(seal, "page")
+    yield REPORT, report(journal, seal, seal.ending | {"audit": {"decision": seal.decision}})
 
 
 def publish(journal: Journal, seal: Seal) -> None:

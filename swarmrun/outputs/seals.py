@@ -16,6 +16,7 @@ from swarmrun.outputs.published import publication, publish, read_summary, write
 from swarmrun.spec import Phase, Status
 from swarmrun.spec.approval import Decision
 from swarmrun.spec.status import timestamp
+from swarmrun.views.report import draft
 
 
 def seal(journal: Journal, ending: Status, unfinished: Iterable[str], page: str, *, review: bool) -> None:
@@ -27,7 +28,9 @@ def seal(journal: Journal, ending: Status, unfinished: Iterable[str], page: str,
     # An edit to the manifest must not publish what a reviewer has not seen, or has turned down.
     review = review or bool(earlier and earlier.review)
     decision = unchanged.decision if unchanged else None
-    _commit(journal, Seal(content, ending.as_json(), segments, review, decision))
+    sealed = Seal(content, ending.as_json(), segments, review, decision)
+    sealed.segments += journal.write_segments("report", [draft(journal, sealed)])
+    _commit(journal, sealed)
 
 
 def decide(journal: Journal, decision: Decision) -> None:

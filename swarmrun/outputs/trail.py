@@ -7,6 +7,7 @@ import msgspec
 from swarmrun.outputs.layout import TrailPart
 from swarmrun.outputs.reader import OutputReader
 from swarmrun.outputs.records import decode_record
+from swarmrun.views.report import report
 
 _encode = msgspec.json.Encoder().encode
 
@@ -26,6 +27,8 @@ def trail(output: OutputReader, part: TrailPart) -> Iterator[bytes]:
             yield from journal.contents("events")
         case "synthesis":
             yield from journal.sealed_contents(output.seal, "page")
+        case "report":
+            yield from report(journal, output.seal, output.status().as_json())
         case "parameters":
             yield msgspec.json.format(_encode(journal.identity)) + b"\n"
         case "decision":

@@ -37,7 +37,7 @@ def test_a_reviewer_reads_the_output_and_then_approves_or_rejects_it(swarm, mode
     assert swarmrun("approve", out, "--digest", waiting["audit"]["digest"]).exit_code == 0
     assert (swarm.ending, published(swarm)) == (
         ("Partial", "TasksFailed"),
-        ["failed", "results", "synthesis.md"],
+        ["failed", "report.html", "results", "synthesis.md"],
     )
     swarm.assert_one_record_each(4)
     assert swarm.summary["audit"]["decision"] == {"verdict": "Approved", "digest": waiting["audit"]["digest"]}

@@ -30,7 +30,9 @@ def sealed_output(folder, complete=(), failed=(), unfinished=(), review=False):
     journal = Journal(Store(folder))
     total = len(complete) + len(failed) + len(unfinished)
     journal.commit(CHECKPOINT, identity=Identity({}, total, "then", {}))
-    journal.commit(CHECKPOINT, {"complete": complete, "failed": failed, "events": ["{}\n"]})
+    journal.commit(
+        CHECKPOINT, {"complete": complete, "failed": failed, "events": ['{"type":"started","at":0}\n']}
+    )
     ending = Status(
         phase=Phase.PARTIAL if failed or unfinished else Phase.SUCCEEDED,
         synthesis=SynthesisStatus(text="All good.", uri="synthesis.md"),

@@ -13,7 +13,7 @@ from swarmrun.spec import Spec
 from swarmrun.spec.status import timestamp
 from swarmrun_agent.monitor.index import TaskIndex
 
-_PUBLISHED = (*layout.RECORD_FOLDERS, layout.SUMMARY, layout.SYNTHESIS)
+_PUBLISHED = (*layout.RECORD_FOLDERS, layout.SUMMARY, layout.SYNTHESIS, layout.REPORT)
 
 
 def identify(config: RunConfig, index: TaskIndex, journal: Journal) -> Identity:
@@ -45,7 +45,9 @@ def identify(config: RunConfig, index: TaskIndex, journal: Journal) -> Identity:
             "only for what changed."
         )
     started_at = earlier.started_at if earlier else timestamp()
-    return Identity(fingerprint, index.inputs, started_at, _parameters(config.spec), config.images, mine)
+    return Identity(
+        fingerprint, index.inputs, started_at, _parameters(config.spec), config.images, mine, config.name
+    )
 
 
 def _parameters(spec: Spec) -> dict[str, Any]:

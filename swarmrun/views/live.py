@@ -1,0 +1,111 @@
+"""The live page's data. A cluster run's journal is copied here, and then read as a local one is."""
+
+import math
+import tempfile
+import threading
+import time
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from swarmrun.cluster import ClusterRun
+from swarmrun.errors import OutputError
+from swarmrun.outputs.journal import Journal, Seal
+from swarmrun.outputs.layout import Selection
+from swarmrun.outputs.reader import OutputReader
+from swarmrun.outputs.store import Store
+from swarmrun.outputs.transfer import unpack
+from swarmrun.spec import Phase, Status
+from swarmrun.spec.status import TaskCounts
+from swarmrun.views.history import History
+from swarmrun.views.records import lines, matching, shortened
+from swarmrun.views.view import view
+from swarmrun.views.watched import Watched
+from swarmrun.views.wording import held_back
+
+RECORD_BYTES = 500_000
+# A monitor commits every ten seconds, which is too seldom only for the charts of a young run.
+_YOUNG_MS, _COMMIT_SECONDS = 300_000, 2.0
+_COPY_SECONDS = 5.0
+
+
+class LiveView:
+    def __init__(self, run: OutputReader | ClusterRun, scratch: Path) -> None:
+        self._run, self._scratch, self._watched = run, scratch, Watched(run)
+        self._status = self._watched.status()
+        self._lock = threading.Lock()
+        self._start_afresh()
+
+    def snapshot(self, known: str = "") -> dict[str, Any]:
+        """All that the page draws. The view is left out if the page has this version of it."""
+        with self._lock:
+            self._refresh()
+            journal, status = self._journal, self._status
+            version = f"{status.started_at}/{journal.commits}"
+            return {
+                "status": status.as_json(),
+                "heldBack": held_back(status),
+                # A decision names the digest of what the page shows, and not the status's.
+                "digest": journal.digest,
+                "version": version,
+                "view": None if known == version else view(journal, self._history, _seal(journal)),
+            }
+
+    def records(self, selection: Selection, text: str, skip: int, count: int) -> dict[str, Any]:
+        # A search can be long, so it takes no lock. The journal only grows under it.
+        found = matching(lines(self._journal, self._history, _seal(self._journal), selection), text)
+        page = list(islice(found, skip, skip + count + 1))
+        return {
+            "records": [shortened(line, RECORD_BYTES) for line in page[:count]],
+            "more": len(page) > count,
+        }
+
+    def _start_afresh(self) -> None:
+        run = self._run
+        store = Store(tempfile.mkdtemp(dir=self._scratch)) if isinstance(run, ClusterRun) else run.store
+        self._journal, self._history = Journal(store), History()
+        self._copied_for: Status | None = None
+        self._committed_for: TaskCounts | None = None
+        self._copied_at = self._committed_at = -math.inf
+
+    def _refresh(self) -> None:
+        run, earlier = self._run, self._status
+        # The status of a deleted cluster run takes a pod to read, so a final one is not read again.
+        if not (isinstance(run, ClusterRun) and earlier.phase.final):
+            self._status = self._watched.status()
+        if self._status.started_at != earlier.started_at:  # Another run has taken the name.
+            self._start_afresh()
+        self._hurry_monitor()
+        if isinstance(run, ClusterRun):
+            self._copy(run)
+        self._journal.catch_up()
+        try:
+            self._history = self._history.caught_up(self._journal)
+        except BaseException:
+            self._history = History()  # It may have counted half of what is new.
+            raise
+
+    def _hurry_monitor(self) -> None:
+        status, now = self._status, time.monotonic()
+        due = self._history.timeline.elapsed < _YOUNG_MS and now - self._committed_at >= _COMMIT_SECONDS
+        if due and status.phase is Phase.RUNNING and status.tasks != self._committed_for:
+            self._committed_for, self._committed_at = status.tasks, now
+            self._watched.ask("commit")
+
+    def _copy(self, run: ClusterRun) -> None:
+        status = self._status
+        working = status.phase in (Phase.RUNNING, Phase.SYNTHESIZING)
+        # While a monitor is at work it may commit at any time. Otherwise a copy takes a pod.
+        due = time.monotonic() - self._copied_at >= _COPY_SECONDS if working else status != self._copied_for
+        if not (due and status.started_at):
+            return
+        with tempfile.TemporaryFile() as archive:
+            if run.run_command("journal", ["--after", str(self._journal.commits)], archive):
+                raise OutputError(f"cannot read the output of {run.name}")
+            archive.seek(0)
+            unpack(archive, self._journal.store)
+        self._copied_for, self._copied_at = status, time.monotonic()
+
+
+def _seal(journal: Journal) -> Seal | None:
+    return journal.seal if journal.digest else None

@@ -1,0 +1,101 @@
+// The top of the page, which follows the status.
+
+const TONES = {
+  Running: "active",
+  Synthesizing: "active",
+  Succeeded: "good",
+  Partial: "warning",
+  AwaitingApproval: "warning",
+  Failed: "bad",
+  Rejected: "bad",
+};
+const isAtRest = (status) => Boolean(status.audit) || status.phase === "Failed";
+
+function drawOverview({ status, heldBack }, view) {
+  const name = view.name || "Run";
+  document.title = `${name} · ${words(status.phase)} · SwarmRun`;
+  const times = [status.startedAt && `Started ${moment(status.startedAt)}`, status.finishedAt && `ended ${moment(status.finishedAt)}`];
+  redraw($("#heading"), [name, status.phase, times], () => [
+    el("h1", name),
+    el(`span.pill.${TONES[status.phase] ?? "plain"}`, { id: "phase" }, words(status.phase)),
+    el("p", times.filter(Boolean).join(", ")),
+  ]);
+  const shown = notices(status);
+  redraw($("#notices"), shown, () => shown.map(([tone, title, text]) => el(`p.notice.${tone}`, el("b", title), text)));
+  redraw($("#tasks"), [status.tasks, isAtRest(status)], () => taskCounts(status));
+  const all = figures(status, view, heldBack);
+  redraw($("#figures"), all, () =>
+    all.map(({ label, value, note, used }) =>
+      el("div", el("dt", label), el("dd.value", value), used > 0 && el("dd", meter(1, ["spend", used])), el("dd.note", note)),
+    ),
+  );
+  const [digest, reviewed] = [status.audit?.digest, status.audit?.decision?.digest];
+  redraw($("footer"), [digest, reviewed], () => [digest && el("p", `Digest ${digest}`), reviewed && el("p", `Reviewed as ${reviewed}`)]);
+}
+
+function notices({ phase, reason, message, progress, audit }) {
+  const all = [];
+  if (phase === "Suspended") all.push(["plain", "Suspended", message || "It goes on from here when it is resumed."]);
+  else if (message && phase !== "AwaitingApproval") {
+    all.push([phase === "Running" ? "warning" : (TONES[phase] ?? "plain"), words(reason), message]);
+  }
+  if (progress?.oscillatingCount) {
+    const tasks = progress.oscillating.map((task) => `${task.taskId} (${task.abandons})`).join(", ");
+    all.push(["warning", counted(progress.oscillatingCount, "oscillating task"), `Agents keep dying with ${tasks}.`]);
+  }
+  if (audit?.decision && (audit.decision.comment || phase !== "Rejected")) {
+    const { verdict, comment } = audit.decision;
+    all.push(verdict === "Approved" ? ["good", verdict, comment ?? "The output is published."] : ["plain", "Reviewer's comment", comment]);
+  }
+  return all;
+}
+
+function taskCounts(status) {
+  const { total, complete, failed, inProgress, unclaimed, reused } = status.tasks;
+  const parts = [
+    ["complete", complete, reused ? `complete (${whole(reused)} reused)` : "complete"],
+    ["failed", failed, "failed"],
+    ["claimed", inProgress, "in progress"],
+    ["waiting", unclaimed, isAtRest(status) ? "unfinished" : "waiting"],
+  ];
+  return [
+    el(
+      "div.count",
+      total ? el("p", el("b", { id: "complete" }, whole(complete)), ` of ${counted(total, "task")} complete`) : el("p", "No tasks" + (isAtRest(status) ? "" : " yet")),
+      total > 0 && el("span", percent(complete / total)),
+    ),
+    meter(total, ...parts.slice(0, 3)),
+    el("p.keys", parts.filter(([, count]) => count).map(([kind, count, name]) => key(kind, el("b", whole(count)), name))),
+  ];
+}
+
+function figures(status, { budget, maxAgents, seconds, agentCount }, heldBack) {
+  const { usage, progress, tasks, swarm } = status;
+  const rate = (perSecond) => (perSecond >= 1 ? `${compact(perSecond)}/s` : `${compact(60 * perSecond)}/min`);
+  const caps = [budget.usd && dollars(budget.usd), budget.tokens && `${compact(budget.tokens)} tokens`].filter(Boolean);
+  const used = Math.min(1, Math.max(usage.usd / budget.usd || 0, usage.tokens / budget.tokens || 0));
+  const spend = {
+    label: "Spend",
+    value: usage.usd ? dollars(usage.usd) : `${compact(usage.tokens)} tokens`,
+    note: caps.length ? `${percent(used)} of ${caps.join(" or ")}` : "No budget is set",
+    used,
+  };
+  const settled = tasks.complete + tasks.failed - (tasks.reused ?? 0);
+  if (!progress) {
+    return [
+      { label: "Running time", value: seconds ? duration(seconds) : "–", note: swarm?.spawned && `${counted(swarm.spawned, "task")} spawned` },
+      { label: "Throughput", value: seconds && settled ? rate(settled / seconds) : "–", note: "Tasks, on average" },
+      { label: "Agents", value: whole(agentCount), note: "Took part" },
+      { label: "Model calls", value: whole(usage.calls), note: counted(usage.tokens, "token") + (usage.estimatedTokens ? `, ${whole(usage.estimatedTokens)} estimated` : "") },
+      spend,
+    ];
+  }
+  return [
+    { label: "Time left", value: progress.secondsLeft == null ? "–" : duration(progress.secondsLeft), note: `${duration(seconds)} so far` },
+    { label: "Throughput", value: progress.tasksPerSecond ? rate(progress.tasksPerSecond) : "–", note: `${counted(progress.depth, "task")} on the blackboard` },
+    { label: "Agents", value: whole(status.agents), note: maxAgents && `Of at most ${whole(maxAgents)}` },
+    { label: "Held back by", value: heldBack?.[0] ?? "–", note: heldBack?.[1] },
+    spend,
+  ];
+}
+
