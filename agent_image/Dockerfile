@@ -8,7 +8,7 @@ WORKDIR /src
 COPY pyproject.toml .
 # With the extras that the monitor needs to read inputs and reach object stores.
 RUN python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
-    extras = map(project['optional-dependencies'].get, ['cloud', 'documents', 'excel', 'git', 'parquet']); \
+    extras = map(project['optional-dependencies'].get, ['cloud', 'code', 'documents', 'excel', 'git', 'parquet']); \
     print(*sum(extras, project['dependencies']), sep='\n')" \
     > requirements.txt
 

@@ -22,6 +22,7 @@ _WORKER_LOGISTICS = {
     "retry_delay",
     "ttl_ms",
     "heat",
+    "report",
     "config_map_ref",
     "model",
     "fetch",

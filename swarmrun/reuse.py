@@ -46,6 +46,8 @@ def answerers(config: RunConfig) -> Answerers:
     for worker in config.spec.workers:
         if worker.spawn:  # The result would come back without the tasks that it made.
             continue
+        if worker.after or worker.schedule:  # The result depends on more than its row.
+            continue
         settings = worker_settings(worker)
         if not worker.handler:
             del settings["name"]

@@ -13,6 +13,7 @@ SHORT_FIELD_CHARS = 1000
 BYTES_PER_TOKEN = 4
 # Bounds on the parts of a step's request that do not grow with the results.
 FRAMING_BYTES, TOTALS_BYTES = 1100, 1000
+_CITE = "\n\nAfter each claim, give in brackets the url of the item that it is from."
 
 
 def final_instructions(synthesis: Synthesis) -> str:
@@ -20,6 +21,7 @@ def final_instructions(synthesis: Synthesis) -> str:
         "You write the final report on a batch of analysed items, from their results or from notes on them. "
         "The totals were computed and are exact: take every count from them, and make up none.\n\n"
         + synthesis.instructions
+        + _CITE * synthesis.citations
     )
 
 
@@ -29,6 +31,7 @@ def notes_instructions(synthesis: Synthesis, limit: int) -> str:
         f"In at most {max(10, min(400, limit // 4))} words, note all that matters for the report described "
         "below, with the ids of telling items. Do not count items, and do not write the report.\n\n"
         + synthesis.instructions
+        + _CITE * synthesis.citations
     )
 
 
@@ -38,12 +41,21 @@ class Reading:
     def __init__(self, spec: Spec) -> None:
         syntheses = spec.syntheses
         self._chosen = {
-            each.name: syntheses[each.swarm].fields for each in spec.workers if each.swarm in syntheses
+            each.name: syntheses[each.swarm].fields
+            for each in spec.workers
+            if each.swarm in syntheses and each.is_summarised
+        }
+        self._citing = {
+            each.name: each
+            for each in spec.workers
+            if each.name in self._chosen and syntheses[each.swarm].citations
         }
         self._prompts = {worker.name: Prompt(worker.prompt) for worker in spec.workers if not worker.handler}
 
     def line(self, task_id: str, worker: str, payload: dict[str, Any], result_json: str) -> str:
         shown = self._shown(worker, payload)
+        if worker in self._citing and (url := self._citing[worker].page_of(payload)):
+            shown["url"] = url
         return f"{as_text([task_id])} {as_text(shown) + ' ' if shown else ''}=> {result_json}\n"
 
     def of_record(self, record: Record) -> str:

@@ -112,6 +112,17 @@ def estimate(
 
 
 @app.command()
+def workers(
+    name: Annotated[str | None, typer.Argument(help="Show all defaults of this one.")] = None,
+) -> None:
+    """List the built-in workers, with their defaults."""
+    from swarmrun.cli.workers import describe_worker, list_workers
+
+    with _plain_errors():
+        typer.echo(describe_worker(name) if name else list_workers())
+
+
+@app.command()
 def submit(file: Manifest, namespace: Namespace = None, context: Context = None) -> None:
     """Apply a manifest to a cluster, and upload its local inputs and handlers."""
     from swarmrun.cluster import submission

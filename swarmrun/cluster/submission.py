@@ -77,13 +77,15 @@ def _handlers(run: str, spec: Spec, written: dict[str, Any], home: Path) -> Kube
     """A ConfigMap of the handlers that are beside the manifest, which their workers are made to name."""
     finder, local = ModuleFinder([str(home)]), []
     for worker, entry in zip(spec.workers, written["workers"], strict=True):
-        if worker.handler and not worker.config_map_ref:
+        for function in filter(None, () if worker.config_map_ref else (worker.handler, worker.report)):
+            if function.startswith("swarmrun_agent."):
+                continue
             try:
                 with suppress(ImportError):  # Then it is in the image.
-                    finder.import_hook(worker.handler.partition(":")[0])
+                    finder.import_hook(function.partition(":")[0])
                     local.append(entry)
             except SyntaxError as error:
-                raise ManifestError(f"cannot load {worker.handler}: {error}") from None
+                raise ManifestError(f"cannot load {function}: {error}") from None
     if not local:
         return None
     archive = io.BytesIO()

@@ -3,12 +3,16 @@
 import posixpath
 from collections.abc import Collection, Generator, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from swarmrun.code.chunks import CODE_CHUNK_CHARS, split_code
+from swarmrun.code.languages import require_parsers
 from swarmrun.errors import InputError
 from swarmrun.inputs.chunks import CHUNK_FIELD, split
 from swarmrun.inputs.formats import READERS, Reader, reader_for
+from swarmrun.inputs.limits import MAX_ROW_CHARS
 from swarmrun.inputs.row import Row
 from swarmrun.inputs.settings import named_settings, read_settings
 from swarmrun.inputs.sources import find_files
@@ -28,8 +32,11 @@ class Reading:
     def __init__(self, spec: Spec, number: int, home: Path) -> None:
         self._spec, self._source, self._label = spec, spec.inputs[number], f"spec.inputs[{number}]"
         self._settings = named_settings(spec, self._source)
-        self._worker = spec.worker(self._source.worker).name
-        self._workers = set() if self._source.worker_field else {self._worker}
+        self._fed = [worker.name for worker in spec.fed_by(self._source)]
+        self._workers = set() if self._source.worker_field else set(self._fed)
+        self._reads = {worker.name: worker.reads for worker in spec.workers if worker.reads}
+        if self._reads:
+            require_parsers()
         self._first_problem = ""
         self.fields: dict[str, object] = {}
         self.tasks = self._read(number, home)
@@ -85,6 +92,9 @@ class Reading:
                 return
             for file in find_files(source, source.uri, home):
                 if reader := reader_for(file, source):
+                    if self._reads and file.origin == "repository" and (home / source.uri / ".git").exists():
+                        # As patches, SARIF and coverage reports have them: from the repository's root.
+                        file = file._replace(name=posixpath.relpath(file.name, source.uri))
                     in_folder = file.origin != "named" and not reader.unit
                     area = posixpath.dirname(file.name) or "." if in_folder else ""
                     yield from self._tasks(file.name, reader, reader.read(file, source), area)
@@ -93,7 +103,19 @@ class Reading:
             raise InputError(f"{self._label}: cannot read {what}: {error.strerror or error}") from None
 
     def _tasks(self, name: str, reader: Reader, rows: Iterable[Row], area: str) -> Iterator[InputTask]:
-        fields, worker, id_field, settings = self.fields, self._worker, self._source.id_field, self._settings
+        if not self._source.workers:
+            return self._tasks_for(self._fed[0], name, reader, rows, area)
+        return (
+            task._replace(id=f"{worker}:{task.id}")
+            for row in rows
+            for worker in self._fed
+            for task in self._tasks_for(worker, name, reader, [row], area)
+        )
+
+    def _tasks_for(
+        self, worker: str, name: str, reader: Reader, rows: Iterable[Row], area: str
+    ) -> Iterator[InputTask]:
+        fields, id_field, settings = self.fields, self._source.id_field, self._settings
         chunk = self._source.chunk or (None if reader.unit else Chunk())
         for number, payload, json, problem in rows:
             task_id = f"{name}:{number}" if number else name
@@ -125,6 +147,9 @@ class Reading:
         task = task._replace(**own)
         self._workers.add(task.worker)
         text = row.payload.get(chunk.field) if chunk else None
+        if chunk and (reads := self._reads.get(task.worker)) and "path" in row.payload:
+            yield from self._as_code(task, row.payload, whole=reads == "files")
+            return
         # Where chunks are asked for, a short text is one too, so that a prompt can count on the field.
         if not (chunk and isinstance(text, str) and (self._source.chunk or len(text) > chunk.size)):
             yield task._replace(payload=task.payload or (row.json or _encode(row.payload)).decode())
@@ -137,6 +162,23 @@ class Reading:
             if len(text) > chunk.size:
                 piece = piece._replace(id=f"{task.id}#part{number}", area=own.get("area", task.id))
             yield piece
+
+    def _as_code(self, task: InputTask, payload: dict[str, Any], *, whole: bool) -> Iterator[InputTask]:
+        """A chunk of code keeps its file's area, so that heat gathers on folders."""
+        size = self._source.chunk.size if self._source.chunk else CODE_CHUNK_CHARS
+        self.fields[CHUNK_FIELD] = None
+        if not isinstance(payload["path"], str) or not isinstance(text := payload.get("text"), str):
+            raise ValueError("a file's path and text must be texts")
+        if len(text) > MAX_ROW_CHARS:
+            yield task._replace(
+                payload=_encode({"path": payload["path"]}).decode(),
+                problem=f"{payload['path']} has over {MAX_ROW_CHARS // 2**20} MiB of code",
+            )
+        elif whole or len(text) <= size:
+            yield task._replace(payload=_encode(payload).decode())
+        else:
+            for number, piece in enumerate(split_code(payload, task.id, size), 1):
+                yield task._replace(id=f"{task.id}#part{number}", payload=_encode(piece).decode())
 
 
 def require_field(field: str, fields: Collection[str], user: str) -> None:

@@ -10,7 +10,7 @@ from swarmrun.consensus.certificates import check_certificates
 from swarmrun.errors import OutputError
 from swarmrun.outputs import layout
 from swarmrun.outputs.journal import Commit, Journal, Seal
-from swarmrun.outputs.published import read_summary
+from swarmrun.outputs.published import read_summary, report_files
 from swarmrun.outputs.seals import sha256_of, status_of
 from swarmrun.outputs.store import Store
 from swarmrun.spec import Status
@@ -67,6 +67,7 @@ def _compare(store: Store, expected: dict[str, str]) -> Iterator[str]:
     folders = (layout.AUDIT, layout.COMMITS, layout.SEGMENTS, *layout.RECORD_FOLDERS)
     present = set(chain.from_iterable(map(store.list, folders))) - set(folders)
     present.update(name for name in (layout.SYNTHESIS, layout.REPORT) if _hash(store, name))
+    present.update(report_files(store))
     yield from (f"added: {name}" for name in sorted(present - expected.keys()))
 
 

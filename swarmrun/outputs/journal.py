@@ -6,6 +6,7 @@ monitor starts by making one, so a stale monitor can never commit again.
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, Literal
 
 import msgspec
@@ -21,16 +22,18 @@ from swarmrun.outputs.store import Store
 
 # A superseding record takes the place of its task's complete one.
 Kind = Literal["complete", "failed", "superseding", "spawned", "steps", "votes", "events"]
-# Of a seal: the unfinished records, the text of synthesis.md, and report.html without its status.
-SealedKind = Literal["unfinished", "page", "report"]
+# Of a seal: the unfinished records, the text of synthesis.md, report.html without its status, and reports/.
+SealedKind = Literal["unfinished", "page", "report", "file"]
 SEGMENT_BYTES = 16 * 2**20
 
 
-class Segment(Struct):
+class Segment(Struct, omit_defaults=True):
     kind: Kind | SealedKind
     name: str
     lines: int
     sha256: str
+    file: str = ""
+    """The published file that it is a part of."""
 
 
 class Answerers(Struct):
@@ -139,8 +142,11 @@ class Journal:
     def write_segments(self, kind: SealedKind, lines: Iterable[str]) -> Iterator[Segment]:
         return (self._write_segment(kind, batch) for batch in by_size(lines, SEGMENT_BYTES))
 
-    def sealed_contents(self, seal: Seal, kind: SealedKind) -> Iterator[bytes]:
-        return (self.read(segment) for segment in seal.segments if segment.kind == kind)
+    def write_file(self, file: str, parts: Iterable[str]) -> list[Segment]:
+        return [replace(each, file=file) for each in self.write_segments("file", chain([""], parts))]
+
+    def sealed_contents(self, seal: Seal, kind: SealedKind, file: str = "") -> Iterator[bytes]:
+        return (self.read(each) for each in seal.segments if (each.kind, each.file) == (kind, file))
 
     def count(self, kind: Kind) -> int:
         return sum(segment.lines for segment in self.segments if segment.kind == kind)
@@ -190,9 +196,9 @@ class Journal:
     def has_results(self) -> bool:
         return any(segment.kind == "complete" for segment in self.segments)
 
-    def content_digest(self, page: Segment) -> str:
+    def content_digest(self, *summaries: Segment) -> str:
         """Covers the run's fingerprint and every record and summary, so it changes only when they do."""
-        parts = [segment.sha256 for segment in (*self.segments, page) if segment.kind != "events"]
+        parts = [segment.sha256 for segment in (*self.segments, *summaries) if segment.kind != "events"]
         fingerprint = self.identity.fingerprint if self.identity else {}
         return hashlib.sha256(msgspec.json.encode([fingerprint, parts])).hexdigest()
 

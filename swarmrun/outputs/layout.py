@@ -11,6 +11,7 @@ RECORD_FOLDERS = (RESULTS, FAILED, UNFINISHED)
 SUMMARY = "summary.json"
 SYNTHESIS = "synthesis.md"
 REPORT = "report.html"
+REPORTS = "reports"
 AUDIT = "audit"
 COMMITS = "audit/commits"
 SEGMENTS = "audit/segments"

@@ -11,6 +11,7 @@ from swarmrun.outputs.layout import (
     FORMAT_VERSION,
     RECORD_FOLDERS,
     REPORT,
+    REPORTS,
     RESULTS,
     SUMMARY,
     SYNTHESIS,
@@ -30,6 +31,8 @@ def publication(journal: Journal, seal: Seal) -> Iterator[tuple[str, Iterable[by
     yield from record_files(UNFINISHED, journal.sealed_contents(seal, "unfinished"))
     yield SYNTHESIS, journal.sealed_contents(seal, "page")
     yield REPORT, report(journal, seal, seal.ending | {"audit": {"decision": seal.decision}})
+    for name in dict.fromkeys(segment.file for segment in seal.segments if segment.file):
+        yield name, journal.sealed_contents(seal, "file", name)
 
 
 def publish(journal: Journal, seal: Seal) -> None:
@@ -39,6 +42,13 @@ def publish(journal: Journal, seal: Seal) -> None:
     for name in chain.from_iterable(map(store.list, RECORD_FOLDERS)):
         if name.endswith(".jsonl") and name not in seal.published:
             store.delete(name)
+    for name in set(report_files(store)) - seal.published.keys():
+        store.delete(name)
+
+
+def report_files(store: Store) -> Iterator[str]:
+    for folder in store.list(REPORTS):
+        yield from store.list(folder)
 
 
 def record_files(folder: str, lines: Iterable[bytes]) -> Iterator[tuple[str, Iterator[bytes]]]:

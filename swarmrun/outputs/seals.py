@@ -5,13 +5,13 @@ job after a crash, and a decision needs nothing but the output.
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from swarmrun.errors import OutputError
 from swarmrun.outputs import layout
-from swarmrun.outputs.journal import Journal, Seal
+from swarmrun.outputs.journal import Journal, Seal, Segment
 from swarmrun.outputs.published import publication, publish, read_summary, write_summary
 from swarmrun.spec import Phase, Status
 from swarmrun.spec.approval import Decision
@@ -19,10 +19,22 @@ from swarmrun.spec.status import timestamp
 from swarmrun.views.report import draft
 
 
-def seal(journal: Journal, ending: Status, unfinished: Iterable[str], page: str, *, review: bool) -> None:
+def seal(
+    journal: Journal,
+    ending: Status,
+    unfinished: Iterable[str],
+    page: str,
+    *,
+    review: bool,
+    files: Sequence[Segment] = (),
+) -> None:
     earlier = journal.seal
-    segments = [*journal.write_segments("page", [page]), *journal.write_segments("unfinished", unfinished)]
-    content = journal.content_digest(segments[0])
+    segments = [
+        *journal.write_segments("page", [page]),
+        *journal.write_segments("unfinished", unfinished),
+        *files,
+    ]
+    content = journal.content_digest(segments[0], *files)
     unchanged = earlier if earlier and earlier.content == content else None
     ending.finished_at = unchanged.ending["finishedAt"] if unchanged else timestamp()
     # An edit to the manifest must not publish what a reviewer has not seen, or has turned down.

@@ -11,6 +11,7 @@ Format = Literal["csv", "tsv", "json", "jsonl", "parquet", "excel", "lines", "te
 
 _ONE_SOURCE = "give either uri or items"
 _ONE_MOUNT = "configMapRef and volumeClaimRef each need a uri, and exclude each other"
+_ONE_CHOICE = "workers excludes worker and workerField"
 _SMALL_OVERLAP = "overlap must be at most half of size"
 
 
@@ -56,6 +57,7 @@ class Input(SpecModel):
     model_config = ConfigDict(
         json_schema_extra=cel(
             ("has(self.uri) != has(self.items)", _ONE_SOURCE),
+            ("!has(self.workers) || !(has(self.worker) || has(self.workerField))", _ONE_CHOICE),
             (
                 "[has(self.items), has(self.configMapRef), has(self.volumeClaimRef)].filter(x, x).size() < 2",
                 _ONE_MOUNT,
@@ -102,6 +104,8 @@ class Input(SpecModel):
     """The field that becomes taskId. By default the id is the file's name and the row's number."""
     worker: Name | None = None
     """The worker that does these tasks. By default the first."""
+    workers: Annotated[list[Name], Field(min_length=1, max_length=64)] | None = None
+    """Several workers, each of which gets every row. A task's id then starts with its worker's name."""
     area_field: str | None = None
     """The field that names the task's area, to which markers attach. By default a chunk's area is its
     document, a document's is its folder, and a row's is the host in its field url."""
@@ -131,6 +135,10 @@ class Input(SpecModel):
             raise ValueError(_ONE_SOURCE)
         if sum(given is not None for given in (self.items, self.config_map_ref, self.volume_claim_ref)) > 1:
             raise ValueError(_ONE_MOUNT)
+        if self.workers and (self.worker or self.worker_field):
+            raise ValueError(_ONE_CHOICE)
+        if twice := repeated(self.workers or ()):
+            raise ValueError(f"workers names {twice[0]!r} twice")
         if twice := repeated(self.columns or ()):
             raise ValueError(f"columns names {twice[0]!r} twice")
         return self

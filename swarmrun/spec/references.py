@@ -21,16 +21,21 @@ def check_references(spec: "Spec") -> None:
         if spec.with_fallbacks(model.name)[-1].fallback:
             raise ValueError(f"the fallbacks of model {model.name!r} go round in a circle; remove one")
     _check_child_swarms(spec)
+    for worker in spec.workers:
+        if worker.name in spec.awaited(worker):
+            raise ValueError(f"worker {worker.name!r} would wait for its own tasks; shorten its `after`")
 
 
 def _references(spec: "Spec") -> Iterator[tuple[str, str | None, str]]:
     for n, source in enumerate(spec.inputs):
         yield f"inputs[{n}].worker", source.worker, "workers"
+        yield from ((f"inputs[{n}].workers", name, "workers") for name in source.workers or ())
     for n, model in enumerate(spec.models):
         yield f"models[{n}].fallback", model.fallback, "models"
     for n, worker in enumerate(spec.workers):
         yield f"workers[{n}].escalateTo", worker.escalate_to, "models"
         yield f"workers[{n}].model", worker.model, "models"
+        yield from ((f"workers[{n}].after", name, "workers") for name in worker.after)
         yield f"workers[{n}].swarm", worker.swarm, "swarms"
         for tier in worker.consensus.tiers if worker.consensus else ():
             yield f"workers[{n}].consensus", tier, "models"
@@ -52,8 +57,10 @@ def _check_child_swarms(spec: "Spec") -> None:
         if parent and parents[parent]:
             raise ValueError(f"swarm {name!r} is nested more than 2 deep; give {parent!r} no parent")
     for n, source in enumerate(spec.inputs):
-        if (worker := spec.worker(source.worker)).swarm:
-            raise ValueError(f"inputs[{n}] goes to {worker.name!r}, of a child swarm; name another worker")
+        for worker in spec.fed_by(source):
+            if worker.swarm or worker.schedule:
+                which = "of a child swarm" if worker.swarm else "which has a schedule"
+                raise ValueError(f"inputs[{n}] goes to {worker.name!r}, {which}; name another worker")
     for worker in spec.workers:
         for spawn in worker.spawn:
             target = spec.worker(spawn.worker or worker.name)

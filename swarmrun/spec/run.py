@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from swarmrun.spec.approval import Approval
 from swarmrun.spec.base import (
@@ -11,6 +11,7 @@ from swarmrun.spec.base import (
     SpecModel,
     cel,
 )
+from swarmrun.spec.builtin.catalogue import MODEL_FREE, wired
 from swarmrun.spec.inputs import Input, Sample
 from swarmrun.spec.models import Model
 from swarmrun.spec.references import check_references
@@ -89,11 +90,16 @@ class Spec(SpecModel):
     model_config = ConfigDict(
         json_schema_extra=cel(
             ("!has(self.models) || size(self.models) == 0 || has(self.budget)", _BUDGET_NEEDED),
-            ("(has(self.inputs) && size(self.inputs) > 0) || has(self.objective) || self.open", _SOME_WORK),
+            (
+                "(has(self.inputs) && size(self.inputs) > 0) || has(self.objective) || self.open"
+                " || self.workers.exists(w, has(w.schedule) || (has(w.builtin) && w.builtin == 'benchmark'))",
+                _SOME_WORK,
+            ),
             ("self.topology != 'adaptive' || has(self.objective) || has(self.referee)", _DRIFT_NEEDS_A_JUDGE),
             (
                 "(has(self.models) && size(self.models) > 0)"
-                " || (!has(self.synthesis) && self.workers.all(w, has(w.handler)))",
+                " || (!has(self.synthesis)"
+                f" && self.workers.all(w, has(w.builtin) ? w.builtin in {MODEL_FREE} : has(w.handler)))",
                 _MODEL_NEEDED,
             ),
             (
@@ -159,10 +165,12 @@ class Spec(SpecModel):
         if self.models and not self.budget:
             raise ValueError(_BUDGET_NEEDED)
         judged = self.referee or self.objective
-        prompted = judged or self.syntheses or not all(worker.handler for worker in self.workers)
+        prompted = judged or self.syntheses or any(worker.needs_model for worker in self.workers)
         if prompted and not self.models:
             raise ValueError(_MODEL_NEEDED)
-        if not (self.inputs or self.objective or self.open):
+        if not (
+            self.inputs or self.objective or self.open or any(w.schedule == "once" for w in self.workers)
+        ):
             raise ValueError(_SOME_WORK)
         if self.topology == "adaptive" and not judged:
             raise ValueError(_DRIFT_NEEDS_A_JUDGE)
@@ -181,6 +189,32 @@ class Spec(SpecModel):
         if isinstance(given, dict) and given.get("objective") and not given.get("synthesis"):
             return given | {"synthesis": {"instructions": f"Meet this objective: {given['objective']}"}}
         return given
+
+    @field_validator("workers", mode="before")
+    @classmethod
+    def _wire_builtins(cls, given: Any) -> Any:
+        return wired(given) if type(given) is list and all(type(each) is dict for each in given) else given
+
+    @property
+    def background(self) -> set[str]:
+        """The workers that serve the others: those that run repeatedly, and those that they spawn for."""
+        repeated = [each for each in self.workers if each.schedule == "repeatedly"]
+        return {
+            name for each in repeated for name in (each.name, *(rule.worker for rule in each.spawn)) if name
+        }
+
+    def fed_by(self, source: Input) -> list[Worker]:
+        return [*map(self.worker, source.workers)] if source.workers else [self.worker(source.worker)]
+
+    def awaited(self, worker: Worker) -> set[str]:
+        """The workers in its `after`, and all that those wait for or get their tasks from."""
+        found, new = set[str](), set(worker.after)
+        while new:
+            found |= new
+            new = {name for each in found for name in self.worker(each).after}
+            new |= {each.name for each in self.workers if any(rule.worker in found for rule in each.spawn)}
+            new -= found
+        return found
 
     @property
     def markers(self) -> Stigmergy | None:
@@ -205,7 +239,9 @@ class Spec(SpecModel):
     @property
     def plannable_workers(self) -> list[Worker]:
         fits = {"task", "objective"}
-        return [each for each in self.workers if not each.swarm and each.needed_fields() <= fits]
+        return [
+            each for each in self.workers if not (each.swarm or each.builtin) and each.needed_fields() <= fits
+        ]
 
     def tier(self, name: str | None) -> Model:
         return next(model for model in self.models if name in (None, model.name))

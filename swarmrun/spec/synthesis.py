@@ -18,6 +18,8 @@ class Synthesis(SpecModel):
     fields: list[str] | None = None
     """The input fields shown beside each result. By default those that the worker's prompt uses, where
     they are under 1,000 characters."""
+    citations: bool = False
+    """Has the text cite pages by address. An address that is not of a page that was read is removed."""
     output_schema: OutputSchema | None = None
     """A JSON Schema for the synthesis. Without it the synthesis is text."""
     max_output_tokens: TokenLimit | None = None

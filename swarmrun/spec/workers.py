@@ -6,6 +6,7 @@ import msgspec
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from swarmrun.spec.base import Duration, JsonObject, Name, ObjectRef, SpecModel, cel, seconds
+from swarmrun.spec.builtin.catalogue import BUILTINS, BuiltinName, defaults, handler_of
 from swarmrun.spec.consensus import Consensus
 from swarmrun.spec.expressions import ExpressionSource
 from swarmrun.spec.fetching import PAGE_FIELD, Fetch
@@ -13,14 +14,19 @@ from swarmrun.spec.prompts import Prompt, as_text
 from swarmrun.spec.schemas import check_schema
 
 Priority = Literal["critical", "high", "normal", "low"]
+Backoff = Literal["exponential", "linear"]
 OutputSchema = Annotated[JsonObject, AfterValidator(check_schema)]
 TokenLimit = Annotated[int, Field(ge=1, le=1_000_000)]
 HANDLER_PATTERN = r"^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$"
 DEFAULT_TIMEOUT = 300.0
+_NORMAL: Priority = "normal"
+_EXPONENTIAL: Backoff = "exponential"
 
 _ROW_AND_PAGE = "{{ payload }}\nTitle: {{ page.title }}\nText: {{ page.text }}"
-_SOMETHING_TO_DO = "give instructions, a prompt or a handler"
+_SOMETHING_TO_DO = "give instructions, a prompt, a handler or a builtin"
 _HANDLER_ALONE = "a handler has no prompt or examples; it calls models through ctx.ask"
+_OWN_HANDLER = "a builtin has a handler of its own; give one or the other"
+FunctionName = Annotated[str, Field(pattern=HANDLER_PATTERN, max_length=256)]
 
 
 class Example(SpecModel):
@@ -46,18 +52,40 @@ class Spawn(SpecModel):
     """The field that is a new task's area. By default the host of its url, or else its parent's area."""
 
 
+class Remember(SpecModel):
+    """A part of each result that goes into the run's shared memory, for handlers' ctx.recall."""
+
+    topic: Name
+    """What the entries are, such as facts. Several workers may add to one topic."""
+    each: ExpressionSource
+    """An object or a list of them, such as result.facts."""
+    key_field: str
+    """The field by which an entry is found. A list there gives it several keys."""
+    count_uses: bool = False
+    """Note in each record the keys that its task recalled, so that their uses can be counted."""
+
+
 class Worker(SpecModel):
-    """A task type: a prompt for a model, or a Python function."""
+    """A task type: a prompt for a model, a Python function, or a built-in worker."""
 
     model_config = ConfigDict(
         json_schema_extra=cel(
-            ("has(self.instructions) || has(self.prompt) || has(self.handler)", _SOMETHING_TO_DO),
-            ("!has(self.handler) || !(has(self.prompt) || has(self.examples))", _HANDLER_ALONE),
+            (
+                "has(self.instructions) || has(self.prompt) || has(self.handler) || has(self.builtin)",
+                _SOMETHING_TO_DO,
+            ),
+            (
+                "!(has(self.handler) || has(self.builtin)) || !(has(self.prompt) || has(self.examples))",
+                _HANDLER_ALONE,
+            ),
         )
     )
 
     name: Name
     """The taskType of this worker's records."""
+    builtin: BuiltinName | None = None
+    """A ready-made worker. It has its own defaults for the other fields, which `swarmrun workers` lists, and
+    instructions add to its own."""
     model: Name | None = None
     """The model tier. By default the first."""
     instructions: str | None = None
@@ -70,9 +98,23 @@ class Worker(SpecModel):
     The default prompt then adds the title and text. For a handler, the settings of ctx.fetch."""
     examples: Annotated[list[Example], Field(max_length=100)] | None = None
     """Few-shot examples."""
-    handler: Annotated[str, Field(pattern=HANDLER_PATTERN, max_length=256)] | None = None
+    handler: FunctionName | None = None
     """A Python function (task, ctx) that returns JSON, as module:function. The module is beside the
     manifest when local, and in configMapRef or the image on a cluster."""
+    options: JsonObject | None = None
+    """Settings for the handler, as ctx.options, or for the builtin."""
+    report: FunctionName | None = None
+    """A Python function (results, files) over all of this worker's results. It returns Markdown for
+    synthesis.md, and may write files to reports/. It is found as a handler is."""
+    reads: Literal["code", "files"] | None = None
+    """How the inputs' documents reach this worker: as code, in chunks that are cut between symbols, or as
+    whole files. By default in overlapping chunks of text."""
+    after: list[Name] = Field(default_factory=list, max_length=64)
+    """Workers whose tasks must all be done before any of this one's starts."""
+    schedule: Literal["once", "repeatedly"] | None = None
+    """Gives the worker tasks with an empty payload: one, or one after another while other work goes on."""
+    remember: list[Remember] = Field(default_factory=list, max_length=16)
+    """What its results add to the run's shared memory."""
     config_map_ref: ObjectRef | None = None
     """On a cluster, the ConfigMap that holds the handler's module. Ignored when local."""
     output_schema: OutputSchema | None = None
@@ -85,8 +127,9 @@ class Worker(SpecModel):
     """A stronger tier, which is asked afresh when the replies still break outputSchema after the repairs."""
     max_tokens_per_execution: Annotated[int, Field(ge=1, le=10**12)] | None = None
     """The cap on one attempt's prompts, output and repairs together. A row may set its own."""
-    priority: Priority = "normal"
-    """Tasks of a higher priority are claimed first."""
+    # A default that the CRD knew of would be filled in by the API server, and hide a builtin's own.
+    priority: Priority = Field(default_factory=lambda: _NORMAL)
+    """Tasks of a higher priority are claimed first. By default normal."""
     concurrency: Annotated[int, Field(ge=1)] | None = None
     """The most tasks of this worker at once in one agent. By default agents.concurrency."""
     expected_duration: Duration | None = None
@@ -94,10 +137,10 @@ class Worker(SpecModel):
     timeout: Duration | None = None
     """The limit on one attempt, not counting waits for the budget or the server. By default twice
     expectedDuration, or else 5m."""
-    retries: Annotated[int, Field(ge=0, le=100)] = 3
-    """Further attempts after an error or a timeout."""
-    backoff: Literal["exponential", "linear"] = "exponential"
-    """How the wait before a retry grows."""
+    retries: Annotated[int, Field(ge=0, le=100)] = Field(default_factory=lambda: 3)
+    """Further attempts after an error or a timeout. By default 3."""
+    backoff: Backoff = Field(default_factory=lambda: _EXPONENTIAL)
+    """How the wait before a retry grows. By default exponential."""
     retry_delay: Duration = "1s"
     """The wait before the first retry."""
     ttl_ms: Annotated[int, Field(ge=1)] | None = None
@@ -112,8 +155,21 @@ class Worker(SpecModel):
     consensus: Consensus | None = None
     """Has several replicas answer each task, and agree on one result."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_builtin_defaults(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and str(name := given.get("builtin")) in BUILTINS):
+            return given
+        given = {field: value for field, value in given.items() if value is not None}
+        unless = {"timeout": None} if "expectedDuration" in given else {}
+        return defaults(str(name)) | unless | given
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.builtin:
+            if self.handler != handler_of(self.builtin):
+                raise ValueError(_OWN_HANDLER)
+            BUILTINS[self.builtin].options.model_validate(self.options or {})
         if self.consensus:
             self.consensus.check_against(self.output_schema, plain_text=not self.handler)
         if self.handler:
@@ -145,6 +201,22 @@ class Worker(SpecModel):
     def needed_fields(self) -> frozenset[str]:
         fields = self.template().fields
         return fields - {PAGE_FIELD} | {self.url_field} if self.url_field else fields
+
+    @property
+    def needs_model(self) -> bool:
+        return BUILTINS[self.builtin].uses_model if self.builtin else not self.handler
+
+    @property
+    def is_summarised(self) -> bool:
+        return not self.builtin or BUILTINS[self.builtin].summarised
+
+    def page_of(self, payload: JsonObject) -> str | None:
+        """The address of the page that a task is about."""
+        return (
+            url
+            if isinstance(url := payload.get(self.fetch.url_field if self.fetch else "url"), str)
+            else None
+        )
 
     def example_turns(self) -> list[tuple[str, str]]:
         """Each example as a user's turn and the reply to it."""

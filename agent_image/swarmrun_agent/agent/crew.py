@@ -145,6 +145,7 @@ class Crew:
             declared.apply(claim.traces, names | {"page": claim.page})
         if traces := claim.traces:
             outcome.spawned = list(traces.spawned.values()) or msgspec.UNSET
+            outcome.recalled = sorted(traces.recalled) or msgspec.UNSET
             outcome.warnings = traces.warnings or msgspec.UNSET
         growth = self._reading.growth(claim.task, encoded) if self._reading else 0
         mark = _mark(claim, claim.traces)

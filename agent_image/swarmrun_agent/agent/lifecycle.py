@@ -18,6 +18,7 @@ from swarmrun_agent.agent.shift import Shift
 from swarmrun_agent.calls.tier import Tier
 from swarmrun_agent.failures import RunFailed
 from swarmrun_agent.fetching.pages import Pages
+from swarmrun_agent.sharing.consulting import Consulting
 from swarmrun_agent.workers import Skill, build_skills
 
 JOIN_AGAIN_SECONDS = 0.05, 1.0
@@ -45,7 +46,7 @@ class Agent:
                 tiers[model.name] = Tier(model, config)
             for name, tier in tiers.items():
                 tier.chain = [tiers[each.name] for each in config.spec.with_fallbacks(name)]
-            skills = build_skills(config, tiers, pages, self._pool)
+            skills = build_skills(config, tiers, pages, Consulting(config.spec, self._board), self._pool)
         except (RunFailed, SwarmError) as fault:
             await self._report(Cause(fault.reason, clip(str(fault))))
         else:

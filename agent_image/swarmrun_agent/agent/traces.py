@@ -23,6 +23,7 @@ class Traces:
         self._worker, self._task = worker, task
         self.heat, self.explored = 0.0, False
         self.spawned: dict[tuple[str, str], Offspring] = {}
+        self.recalled: set[tuple[str, str]] = set()
         self.warnings: list[str] = []
 
     def spawn(

@@ -13,7 +13,7 @@ from swarmrun.spec import Spec
 from swarmrun.spec.status import timestamp
 from swarmrun_agent.monitor.index import TaskIndex
 
-_PUBLISHED = (*layout.RECORD_FOLDERS, layout.SUMMARY, layout.SYNTHESIS, layout.REPORT)
+_PUBLISHED = (*layout.RECORD_FOLDERS, layout.SUMMARY, layout.SYNTHESIS, layout.REPORT, layout.REPORTS)
 
 
 def identify(config: RunConfig, index: TaskIndex, journal: Journal) -> Identity:

@@ -62,6 +62,9 @@ class Ledger:
         self.grown_queues: deque[tuple[int, str]] = deque()
         # Is shown each new record, with the one that it supersedes.
         self.listener: Callable[[_Record, _Record | None], None] | None = None
+        self.watcher: Callable[[Event], None] | None = None
+        # The workers whose tasks are not to be posted yet.
+        self.held_back: set[str] = set()
         self._keeping_records = False
         self._backlog: Counter[str] | None = None
         # After a crash, a task's outcome can be read before the step that creates the task is repeated.
@@ -85,12 +88,16 @@ class Ledger:
         return max(0, min(self.unsettled, snapshot.in_progress - len(self.steps.on_board)))
 
     def backlog(self) -> Counter[str]:
-        """By worker, the tasks and steps that are not settled."""
+        """By worker, the tasks and steps that are not settled and may start."""
+        left = self.unsettled_by_worker()
+        return Counter({name: left[name] for name in left.keys() - self.held_back}) + self.steps.backlog()
+
+    def unsettled_by_worker(self) -> Counter[str]:
         if self._backlog is None:
             self._backlog = Counter(
                 name for at, name in self._index.column("worker") if self.state(at) == OPEN
             )
-        return self._backlog + self.steps.backlog()
+        return self._backlog
 
     def reopen(self, keys: list[str]) -> None:
         """Take these keys, and no others, to be on the blackboard."""
@@ -141,6 +148,8 @@ class Ledger:
         self.states[self._index.slot(position)] = FAILED
 
     def absorb(self, event: Event) -> None:
+        if self.watcher:
+            self.watcher(event)
         if event.type == "task:abandoned":
             event = Event("task:failed", event.at, event.agent, [event.key], [_abandoned(event).json()])
         if event.type in _STATES:

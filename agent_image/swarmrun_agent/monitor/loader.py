@@ -34,17 +34,25 @@ class Loader:
         self._in_turn: set[_Queue] = set()
         self._batches: defaultdict[tuple[str, int], dict[str, tuple[str, str]]] = defaultdict(dict)
         self._count = self._bytes = 0
-        queues = index.queues() if ledger.unsettled else []
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self._held_back = self._ledger.held_back
+        self._cursors.clear()
+        queues = self._index.queues() if self._ledger.unsettled else []
         random.Random(0).shuffle(queues)
-        ledger.grown_queues.extend(queues)
+        self._ledger.grown_queues.extend(queues)
 
     @property
     def done(self) -> bool:
-        return not self._in_turn and not self._ledger.grown_queues
+        ledger = self._ledger
+        return not (self._in_turn or ledger.grown_queues) and ledger.held_back == self._held_back
 
     async def post_batch(self) -> bool:
         """Returns whether there was anything to do."""
         ledger, areas = self._ledger, self._ledger.areas
+        if ledger.held_back != self._held_back:  # Tasks that were passed over may now be posted.
+            self._start_over()
         while ledger.grown_queues:
             if (queue := ledger.grown_queues.popleft()) not in self._in_turn:
                 self._in_turn.add(queue)
@@ -80,7 +88,8 @@ class Loader:
         ledger, slot, queue = self._ledger, self._index.slot, (rank, area)
         wanted = min(wanted, MAX_BATCH - self._count)
         for entry in self._index.following(rank, area, self._cursors.get(queue, -1)):
-            if ledger.states[slot(entry.position)] == OPEN and entry.key not in ledger.on_board:
+            is_open = ledger.states[slot(entry.position)] == OPEN
+            if is_open and entry.key not in ledger.on_board and entry.worker not in self._held_back:
                 if wanted <= 0 or self._bytes >= POST_BYTES:
                     return True
                 wanted, self._count = wanted - 1, self._count + 1

@@ -12,6 +12,7 @@ from swarmrun.spec import Status
 from swarmrun.spec.status import AuditStatus, FailureSample, SynthesisStatus, fit
 from swarmrun_agent.monitor.index import TaskIndex
 from swarmrun_agent.monitor.ledger import OPEN, Ledger
+from swarmrun_agent.sharing.reports import Written
 
 # These keep the status under 64 KiB.
 _FIRST_FAILURES, _FAILURE_REASONS = 5, 20
@@ -42,12 +43,20 @@ def unfinished(index: TaskIndex, ledger: Ledger, end: Cause) -> Iterator[str]:
 
 
 def finish(
-    config: RunConfig, journal: Journal, ending: Status, left: Iterator[str], text: str | None, totals: str
+    config: RunConfig,
+    journal: Journal,
+    ending: Status,
+    left: Iterator[str],
+    text: str | None,
+    totals: str,
+    reports: Written,
 ) -> Status:
     approval = config.spec.approval
     ending.tasks.reused = journal.reused or None
     ending.message = fit(ending.message, _MESSAGE_BYTES)
-    ending.synthesis = SynthesisStatus(text=fit(text or totals, _SYNTHESIS_BYTES), uri=layout.SYNTHESIS)
-    page = (f"{text}\n\n" if text else "") + f"## Totals\n\n{totals}"
-    seals.seal(journal, ending, left, page, review=approval.required)
+    ending.synthesis = SynthesisStatus(
+        text=fit(text or reports.text or totals, _SYNTHESIS_BYTES), uri=layout.SYNTHESIS
+    )
+    page = (f"{text}\n\n" if text else "") + f"{reports.text}## Totals\n\n{totals}"
+    seals.seal(journal, ending, left, page, review=approval.required, files=reports.files)
     return seals.conclude(journal, config.generation, approval.decision)

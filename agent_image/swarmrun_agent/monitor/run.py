@@ -2,18 +2,22 @@
 
 import math
 import time
+from collections.abc import Iterator
 
 from swarmrun import budget
 from swarmrun.blackboard.messages import Cause, Event
+from swarmrun.outputs.records import decode_record
 from swarmrun.spec import Phase, Spec, Status
 from swarmrun.spec.base import seconds
 from swarmrun_agent.monitor import termination
+from swarmrun_agent.monitor.citations import check_citations
 from swarmrun_agent.monitor.loader import Loader
 from swarmrun_agent.monitor.publishing import finish, review_failures, unfinished
 from swarmrun_agent.monitor.session import Halted, Session
 from swarmrun_agent.monitor.steps import StepFailed
 from swarmrun_agent.monitor.totals import totals
 from swarmrun_agent.monitor.tree import Tree
+from swarmrun_agent.sharing.reports import write_reports
 from swarmrun_agent.swarming.swarm import Swarm
 
 # How long calls in flight, which are paid for, may go on once the run is out of time or has met a fault.
@@ -35,11 +39,13 @@ async def conduct(spec: Spec, session: Session) -> Status:
         fault = _cause(failure, session)
 
     tasks = reporter.build(Phase.RUNNING, end, session.snapshot).tasks
-    counted = totals(journal.lines("complete"), tasks, name_workers=len(spec.workers) > 1)
+    counted = totals(_unreported(spec, journal.lines("complete")), tasks, name_workers=len(spec.workers) > 1)
     if spec.synthesis and ledger.complete and not end.fatal and not fault:
         reporter.phase = Phase.SYNTHESIZING
         try:
             text = await session.tick_during(Tree(session).reduce(journal.lines("complete"), counted))
+            if spec.synthesis.citations:
+                text = check_citations(text, journal.lines("complete"), spec)
         except (StepFailed, Halted) as failure:
             fault = _cause(failure, session)
     if fault:
@@ -49,11 +55,23 @@ async def conduct(spec: Spec, session: Session) -> Status:
 
     await session.board.announce(Event("stopped", reason=end.reason))
     await session.close()
+    reports = write_reports(session.config, journal)
+    fault = fault or reports.fault
     audit = review_failures(journal, ledger)
     tasks = reporter.build(Phase.RUNNING, end, session.snapshot).tasks
     status = reporter.build(*termination.verdict(end, tasks, audit.failure_reasons, fault), session.snapshot)
     status.audit = audit
-    return finish(session.config, journal, status, unfinished(session.index, ledger, end), text, counted)
+    return finish(
+        session.config, journal, status, unfinished(session.index, ledger, end), text, counted, reports
+    )
+
+
+def _unreported(spec: Spec, records: Iterator[bytes]) -> Iterator[bytes]:
+    """A worker's report takes the place of its totals."""
+    reported = {worker.name for worker in spec.workers if worker.report}
+    return (
+        (each for each in records if decode_record(each).task_type not in reported) if reported else records
+    )
 
 
 async def _work(spec: Spec, session: Session) -> Cause:

@@ -1,6 +1,5 @@
 """Counts over all results, computed so that no model has to guess them."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,12 +11,12 @@ import msgspec
 from swarmrun.outputs.records import decode_record
 from swarmrun.spec.prompts import as_text
 from swarmrun.spec.status import TaskCounts
+from swarmrun_agent.markdown import escape
 
 MAX_FIELDS, MAX_DEPTH = 50, 3
 # Past these a field is free text, and counting its values says nothing.
 MAX_VALUES, MAX_VALUE_CHARS = 200, 80
 _SHOWN_VALUES = 25
-_MARKDOWN = re.compile(r"([\\`*\[\]<>|&!#~])")
 
 
 @dataclass
@@ -42,7 +41,7 @@ class _Field:
         parts = []
         if self.values and (len(self.values) <= _SHOWN_VALUES or max(self.values.values()) > 1):
             ranked = sorted(self.values.items(), key=lambda pair: (-pair[1], pair[0]))
-            parts = [f"{_escape(value)}: {count}" for value, count in ranked[:_SHOWN_VALUES]]
+            parts = [f"{escape(value)}: {count}" for value, count in ranked[:_SHOWN_VALUES]]
             if rest := ranked[_SHOWN_VALUES:]:
                 parts.append(f"{len(rest)} other values: {sum(count for _, count in rest)}")
         if self.numbers:
@@ -77,9 +76,5 @@ def totals(records: Iterable[bytes], tasks: TaskCounts, *, name_workers: bool) -
     ]
     for path, counted in sorted(fields.items()):
         if described := counted.describe():
-            lines.append(f"- {_escape(path[:MAX_VALUE_CHARS]) or 'result'}: {described}")
+            lines.append(f"- {escape(path[:MAX_VALUE_CHARS]) or 'result'}: {described}")
     return "\n".join(lines) + "\n"
-
-
-def _escape(text: str) -> str:
-    return _MARKDOWN.sub(r"\\\1", " ".join(text.split()))

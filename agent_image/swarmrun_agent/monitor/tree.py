@@ -72,7 +72,11 @@ class Tree:
     def _parts(self, records: Iterable[bytes]) -> Iterator[str]:
         reading = Reading(self._spec)
         # A child swarm's results reach the level above through their parents' records.
-        own = {worker.name for worker in self._spec.workers if worker.swarm == self._swarm}
+        own = {
+            worker.name
+            for worker in self._spec.workers
+            if worker.swarm == self._swarm and worker.is_summarised
+        }
         lines = (reading.of_record(each) for each in map(decode_record, records) if each.task_type in own)
         return parts(lines, self._synthesis.max_input_bytes)
 

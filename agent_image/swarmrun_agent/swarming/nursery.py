@@ -1,6 +1,6 @@
 """Turns the spawns in results into tasks: each once, and within the bounds."""
 
-from collections import deque
+from collections import Counter, deque
 
 import msgspec
 
@@ -16,6 +16,10 @@ class Nursery(Follower):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._dropped = 0
+        # Background tasks have a bound of their own, so that they never crowd out the work that they serve.
+        self._background = self.spec.background
+        spawned = self.index.column("worker", "parent IS NOT NULL")
+        self._admitted = Counter(worker in self._background for _, worker in spawned)
         self._spawners = [worker.name for worker in self.spec.workers if worker.spawn]
         self._witness: int | None = None
         targets = {
@@ -62,8 +66,9 @@ class Nursery(Follower):
                 if depth < self.index.depth(known):
                     self.index.set_depth(known, depth)
                     nearer.append(self.index.record(known))
-            elif self.index.total - self.index.inputs >= self.spec.spawning.max_tasks:
+            elif self._admitted[child.worker in self._background] >= self.spec.spawning.max_tasks:
                 self._dropped += 1
             else:
+                self._admitted[child.worker in self._background] += 1
                 self.ledger.admit(key, child, parent=record["taskId"], depth=depth, family=family)
         return [each for each in nearer if each]

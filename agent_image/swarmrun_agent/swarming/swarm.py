@@ -9,9 +9,11 @@ from swarmrun_agent.monitor.session import Session
 from swarmrun_agent.swarming.families import Families
 from swarmrun_agent.swarming.follower import Follower, Record
 from swarmrun_agent.swarming.goals import Goals
+from swarmrun_agent.swarming.library import Library
 from swarmrun_agent.swarming.nursery import Nursery
 from swarmrun_agent.swarming.queen import Queen
 from swarmrun_agent.swarming.reviews import Reviews
+from swarmrun_agent.swarming.stages import Stages
 
 
 class Swarm:
@@ -24,8 +26,10 @@ class Swarm:
         self._queen = Queen(session, reviews) if session.rules.crowned else None
         has_goals = rules.unclaimed_below or rules.quality or rules.convergence
         self._goals = Goals(session, reviews) if has_goals else None
+        stages = Stages(session) if any(worker.after or worker.schedule for worker in spec.workers) else None
+        library = Library(session) if spec.background or any(each.remember for each in spec.workers) else None
         # In this order, a record's spawns exist by the time the others see it.
-        parts = (self._nursery, self._families, reviews, self._queen, self._goals)
+        parts = (self._nursery, self._families, reviews, self._queen, self._goals, library, stages)
         self._followers: list[Follower] = [each for each in parts if each]
 
     @contextmanager
@@ -39,7 +43,7 @@ class Swarm:
         try:
             yield
         finally:
-            ledger.listener = None
+            ledger.listener = ledger.watcher = None
             for follower in self._followers:
                 follower.cancel()
 

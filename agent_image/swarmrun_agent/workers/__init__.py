@@ -3,12 +3,16 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
+from swarmrun.blackboard import Blackboard
+from swarmrun.blackboard.enquiries import Enquiries
 from swarmrun.blackboard.messages import QUEEN_WORKER, REFEREE_WORKER, SYNTHESIS_WORKER
 from swarmrun.launch import RunConfig
 from swarmrun.spec import Worker
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.calls.tier import Tier
 from swarmrun_agent.fetching.pages import Pages
+from swarmrun_agent.sharing.consulting import Consulting
+from swarmrun_agent.sharing.reports import load_reports
 from swarmrun_agent.workers.handler import HandlerWorker
 from swarmrun_agent.workers.judge import Judge
 from swarmrun_agent.workers.prompt import PromptWorker
@@ -22,12 +26,17 @@ class Skill(NamedTuple):
     perform: Callable[[Claim], Awaitable[Any]]
 
 
-def build_skills(config: RunConfig, tiers: Mapping[str, Tier], pages: Pages, pool: str) -> dict[str, Skill]:
+def build_skills(
+    config: RunConfig, tiers: Mapping[str, Tier], pages: Pages, consulting: Consulting, pool: str
+) -> dict[str, Skill]:
     """Those of the pool's worker, or of all, and the swarm's own, which any agent can take on."""
     spec, skills = config.spec, {}
+    load_reports(config)  # So that a report that cannot be loaded stops the run before it spends.
     for worker in [spec.worker(pool)] if pool else spec.workers:
         if worker.handler:
-            skills[worker.name] = Skill(worker, HandlerWorker(worker, worker.handler, config, tiers, pages))
+            skills[worker.name] = Skill(
+                worker, HandlerWorker(worker, worker.handler, config, tiers, pages, consulting)
+            )
         else:
             skills[worker.name] = Skill(worker, PromptWorker(worker, spec, tiers, pages))
     if spec.syntheses:

@@ -2,11 +2,10 @@
 
 import asyncio
 import inspect
-import pkgutil
-import sys
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -15,6 +14,7 @@ from swarmrun.launch import RunConfig
 from swarmrun.spec import Worker
 from swarmrun.spec.prompts import fence
 from swarmrun.spec.schemas import Schema
+from swarmrun.spec.status import clip
 from swarmrun.spec.workers import Priority
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.agent.traces import Traces
@@ -22,6 +22,8 @@ from swarmrun_agent.calls.question import Question
 from swarmrun_agent.calls.tier import Tier
 from swarmrun_agent.failures import RunFailed, Stopped, TaskFailed
 from swarmrun_agent.fetching.pages import Pages
+from swarmrun_agent.loading import load_function
+from swarmrun_agent.sharing.consulting import Consulting
 
 
 class Context:
@@ -36,6 +38,21 @@ class Context:
     def attempt(self) -> int:
         """1 on a task's first attempt."""
         return self._claim.attempt
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The worker's options."""
+        return self._worker.spec.options or {}
+
+    @property
+    def instructions(self) -> str | None:
+        """The worker's instructions."""
+        return self._worker.spec.instructions
+
+    @property
+    def home(self) -> Path:
+        """The manifest's folder, when local."""
+        return self._worker.home
 
     def ask(
         self,
@@ -57,6 +74,32 @@ class Context:
     def fetch(self, url: str) -> Any:
         """The page's url, title, main text and links. In an async handler, await the call."""
         return self._await(partial(self._worker.pages.fetch, self._worker.spec, self._claim, url))
+
+    @property
+    def topics(self) -> frozenset[str]:
+        """Those of the shared memory."""
+        return self._worker.consulting.topics
+
+    def recall(self, topic: str, keys: Iterable[str], *, limit: int = 20) -> Any:
+        """From the shared memory, up to `limit` entries for each key that has any, as a dict by key."""
+        consulting, wanted = self._worker.consulting, [keys] if isinstance(keys, str) else [*map(str, keys)]
+
+        async def recall() -> Any:
+            found = await consulting.recall(self._claim, topic, wanted, int(limit))
+            if topic in consulting.counted_topics:
+                self._traces.recalled.update((topic, key) for key in found)
+            return found
+
+        return self._await(recall)
+
+    def browse(self, topic: str, after: Any = None) -> Any:
+        """A page of a topic in order of key: `entries`, and `next`, the next page's `after` or None."""
+        place = msgspec.convert(after, tuple[str, int, int] | None)
+        return self._await(partial(self._worker.consulting.browse, self._claim, topic, place))
+
+    def outlook(self, per_area: int = 16) -> Any:
+        """The first `waiting` tasks of each area, the areas of the latest `claims`, and the `markers`."""
+        return self._await(partial(self._worker.consulting.outlook, self._claim, int(per_area)))
 
     def spawn(
         self,
@@ -83,6 +126,10 @@ class Context:
         self._traces.heat += float(heat)
         self._traces.explored |= bool(explored)
 
+    def warn(self, message: str) -> None:
+        """Add a line to the record's warnings, if this attempt completes."""
+        self._traces.warnings.append(clip(str(message)))
+
     @property
     def _traces(self) -> Traces:
         self._claim.traces = self._claim.traces or Traces(self._worker.spec, self._claim.task)
@@ -101,11 +148,17 @@ class Context:
 
 class HandlerWorker:
     def __init__(
-        self, worker: Worker, handler: str, config: RunConfig, tiers: Mapping[str, Tier], pages: Pages
+        self,
+        worker: Worker,
+        handler: str,
+        config: RunConfig,
+        tiers: Mapping[str, Tier],
+        pages: Pages,
+        consulting: Consulting,
     ) -> None:
-        self.pages = pages
+        self.pages, self.consulting, self.home = pages, consulting, config.home
         self.spec, self._tiers, self.may_mark = worker, tiers, bool(config.spec.markers)
-        self._function = _load(handler, config.handler_path)
+        self._function = load_function(handler, config.handler_path, "task", "ctx")
         self._schema = None if worker.output_schema is None else Schema(worker.output_schema)
         blocking = not inspect.iscoroutinefunction(self._function)
         self._threads = ThreadPoolExecutor(config.spec.agents.concurrency) if blocking else None
@@ -147,14 +200,3 @@ class HandlerWorker:
 
 def _first(error: BaseException) -> BaseException:
     return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
-
-
-def _load(handler: str, folders: list[str]) -> Callable[..., Any]:
-    sys.path[:0] = [folder for folder in folders if folder not in sys.path]
-    try:
-        function: Callable[..., Any] = pkgutil.resolve_name(handler)
-        inspect.signature(function).bind("task", "ctx")
-    except (Exception, SystemExit) as error:
-        message = f"cannot load {handler} as a function of (task, ctx): {type(error).__name__}: {error}"
-        raise RunFailed("InvalidManifest", message) from None
-    return function

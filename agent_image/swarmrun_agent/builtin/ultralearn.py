@@ -1,0 +1,84 @@
+"""ultralearn: entities, and facts with the passages that state them."""
+
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from swarmrun.outputs.records import Task
+from swarmrun.spec.builtin.schemas import ENTITY, FACT, SENTIMENTS, many, one_of, record
+from swarmrun_agent.builtin.shared.asking import ask
+from swarmrun_agent.builtin.shared.facts import Fact, key_of
+from swarmrun_agent.builtin.shared.reporting import SHOWN, dropped, entries, json_lines, prose
+from swarmrun_agent.failures import TaskFailed
+from swarmrun_agent.markdown import code
+from swarmrun_agent.sharing.reports import Files, Results
+from swarmrun_agent.workers.handler import Context
+
+_INSTRUCTIONS = (
+    "You index a text. Give its sentiment, the entities that it names (people, organisations, places, "
+    "products, concepts) as it spells them, and its key facts. A fact gives one `attribute` of one `entity` "
+    "a short `value`, such as founded and 1998. Its `passage` is the sentence that states it, copied "
+    "exactly."
+)
+_ANSWER = record(sentiment=one_of(*SENTIMENTS), entities=many(ENTITY), facts=many(FACT))
+_SHORTEST_PASSAGE = 10
+
+
+async def work(task: Task, ctx: Context) -> dict[str, Any]:
+    row = task.payload
+    nothing: dict[str, Any] = {"sentiment": None, "entities": [], "facts": [], "dropped": 0}
+    if row.keys() >= {
+        "entity",
+        "attribute",
+        "value",
+        "passage",
+        "importance",
+    }:  # From an earlier run's memory.
+        try:
+            fact = msgspec.to_builtins(msgspec.convert(row, Fact))
+        except msgspec.ValidationError as error:
+            raise TaskFailed("InvalidInput", f"this is no fact of an earlier run: {error}") from None
+        return nothing | {"facts": [fact | {"key": key_of(fact["entity"]), "inherited": True}]}
+
+    text = row.get("text")
+    if not isinstance(text, str):
+        raise TaskFailed("InvalidInput", "this worker reads the field text, or the page that `fetch` names")
+    if not text.strip():
+        return nothing
+    answer, plain = await ask(ctx, _INSTRUCTIONS, text, _ANSWER), key_of(text)
+    source = str(row.get("url") or row.get("path") or task.id.partition("#part")[0])
+
+    def is_quoted(passage: str) -> bool:
+        return len(passage) >= min(_SHORTEST_PASSAGE, len(plain)) and passage in plain
+
+    named = {key: each for each in answer["entities"] if (key := key_of(each["name"])) and key in plain}
+    facts = [
+        each | {"key": key, "sources": [source], "importance": 1, "inherited": False}
+        for each in answer["facts"]
+        if (key := key_of(each["entity"])) and is_quoted(key_of(each["passage"]))
+    ]
+    unfounded = len(answer["entities"]) + len(answer["facts"]) - len(named) - len(facts)
+    return {
+        "sentiment": answer["sentiment"],
+        "entities": list(named.values()),
+        "facts": facts,
+        "dropped": unfounded,
+    }
+
+
+def report(results: Results, files: Files) -> str:
+    written = files.write("facts.jsonl", json_lines(entries(results, "facts")))
+    sentiments, names, facts = Counter[str](), Counter[str](), 0
+    for found in (each["result"] for each in results):
+        sentiments.update(filter(None, [found["sentiment"]]))
+        names.update(each["name"] for each in found["entities"])
+        facts += len(found["facts"])
+    lines = "".join(
+        f"- {title}: "
+        + ", ".join(f"{prose(name)} ({count:,})" for name, count in counts.most_common(SHOWN))
+        + "\n"
+        for title, counts in (("Sentiment", sentiments), ("Most named", names))
+        if counts
+    )
+    return f"Facts: {facts:,}, in {code(written)}. Entities: {len(names):,}.{dropped(results)}\n\n{lines}"

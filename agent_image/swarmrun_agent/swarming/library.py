@@ -1,0 +1,31 @@
+"""Answers what handlers ask about the run as a whole."""
+
+from collections.abc import Callable
+from typing import Any
+
+from swarmrun.blackboard.enquiries import Enquiries
+from swarmrun_agent.monitor.session import Session
+from swarmrun_agent.sharing.memory import Memory
+from swarmrun_agent.sharing.outlook import Outlook
+from swarmrun_agent.swarming.follower import Follower, Record
+
+
+class Library(Follower):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._memory = memory = Memory(self.spec)
+        self._answerers: dict[str, Callable[..., Any]] = {"recall": memory.recall, "browse": memory.browse}
+        if self.spec.background:
+            outlook = Outlook(session)
+            self.ledger.watcher, self._answerers["outlook"] = outlook.watch, outlook.describe
+
+    def observe(self, record: Record, earlier: Record | None) -> None:
+        self._memory.learn(record, earlier)
+
+    def advance(self) -> None:
+        if not self.errands:
+            self.start(Enquiries(self.session.board).serve(self._answerers))
+
+    @property
+    def busy(self) -> bool:
+        return False

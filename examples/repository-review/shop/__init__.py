@@ -1,0 +1,1 @@
+"""A tiny shop, with faults on purpose for the review to find."""

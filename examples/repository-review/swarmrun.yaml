@@ -1,0 +1,19 @@
+apiVersion: swarmrun.dev/v1alpha1
+kind: SwarmRun
+metadata:
+  name: repository-review
+spec:
+  inputs:
+    - uri: shop  # or ../my-repository, or https://host/org/repo.git
+      workers: [map, audit, testgaps]
+    # - {uri: coverage.json, worker: map}  # gives testgaps exact lines and branches
+  models:
+    - name: efficient
+      provider: openai
+      model: gpt-4o-mini
+      apiKeySecretRef: {name: llm, key: OPENAI_API_KEY}
+  workers:
+    - {name: map, builtin: map}
+    - {name: audit, builtin: audit}
+    - {name: testgaps, builtin: testgaps}
+  budget: {tokens: 2000000}
