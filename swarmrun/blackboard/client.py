@@ -111,6 +111,9 @@ class Blackboard:
         """The request is a panels.Relay."""
         await self._run("relay", request)
 
+    async def cache(self, request: Mapping[str, object]) -> object:
+        return await self._run("cache", request)
+
     async def heartbeat(self, agent: str, session: str) -> None:
         await self._run("heartbeat", {"agent": agent, "session": session})
 

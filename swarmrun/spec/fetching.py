@@ -40,3 +40,10 @@ class Fetch(SpecModel):
     """The limit on a page, after decompression."""
     user_agent: Annotated[str, Field(pattern=r"^[!-~][ -~]*$", max_length=256)] = "SwarmRun"
     """The name that sites see, and that robots.txt is read for."""
+
+
+class PageCache(SpecModel):
+    """Keeps fetched pages on the blackboard, for every worker that fetches. On by default with preload."""
+
+    max_bytes: Annotated[int, Field(ge=1000, le=2**27)] = 32 * 2**20
+    """The limit on the pages' text and links. The oldest pages leave first."""

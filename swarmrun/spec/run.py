@@ -12,6 +12,7 @@ from swarmrun.spec.base import (
     cel,
 )
 from swarmrun.spec.builtin.catalogue import MODEL_FREE, wired
+from swarmrun.spec.fetching import PageCache
 from swarmrun.spec.inputs import Input, Sample
 from swarmrun.spec.models import Model
 from swarmrun.spec.references import check_references
@@ -157,6 +158,7 @@ class Spec(SpecModel):
     swarms: list[ChildSwarm] = Field(default_factory=list, max_length=16, json_schema_extra=KEYED_BY_NAME)
     """The child swarms."""
     referee: Referee | None = None
+    page_cache: PageCache | None = None
     output: Output = Field(default_factory=Output)
     """Where the output is kept."""
 
@@ -202,6 +204,10 @@ class Spec(SpecModel):
         return {
             name for each in repeated for name in (each.name, *(rule.worker for rule in each.spawn)) if name
         }
+
+    @property
+    def cache(self) -> PageCache | None:
+        return self.page_cache or (PageCache() if any(w.builtin == "preload" for w in self.workers) else None)
 
     def fed_by(self, source: Input) -> list[Worker]:
         return [*map(self.worker, source.workers)] if source.workers else [self.worker(source.worker)]

@@ -39,7 +39,7 @@ class Agent:
             self._shift.drain()
 
     async def run(self) -> None:
-        config, tiers, pages = self._config, {}, Pages(self._board)
+        config, tiers, pages = self._config, {}, Pages(self._board, self._config.spec.cache)
         threading.Thread(target=lambda: asyncio.run(self._beat()), daemon=True).start()
         try:
             for model in config.spec.models:

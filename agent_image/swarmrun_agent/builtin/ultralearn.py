@@ -22,7 +22,7 @@ _INSTRUCTIONS = (
     "exactly."
 )
 _ANSWER = record(sentiment=one_of(*SENTIMENTS), entities=many(ENTITY), facts=many(FACT))
-_SHORTEST_PASSAGE = 10
+_SHORTEST_PASSAGE, _PAGE_CHARS = 10, 32_000
 
 
 async def work(task: Task, ctx: Context) -> dict[str, Any]:
@@ -42,12 +42,16 @@ async def work(task: Task, ctx: Context) -> dict[str, Any]:
         return nothing | {"facts": [fact | {"key": key_of(fact["entity"]), "inherited": True}]}
 
     text = row.get("text")
+    if text is None and ctx.url:
+        if len(text := (await ctx.fetch(ctx.url)).text) > _PAGE_CHARS:
+            ctx.warn(f"only the first {_PAGE_CHARS:,} of the page's {len(text):,} characters were read")
+        text = text[:_PAGE_CHARS]
     if not isinstance(text, str):
-        raise TaskFailed("InvalidInput", "this worker reads the field text, or the page that `fetch` names")
+        raise TaskFailed("InvalidInput", "this worker reads the field text, or else the page at url")
     if not text.strip():
         return nothing
     answer, plain = await ask(ctx, _INSTRUCTIONS, text, _ANSWER), key_of(text)
-    source = str(row.get("url") or row.get("path") or task.id.partition("#part")[0])
+    source = str(ctx.url or row.get("path") or task.id.partition("#part")[0])
 
     def is_quoted(passage: str) -> bool:
         return len(passage) >= min(_SHORTEST_PASSAGE, len(plain)) and passage in plain

@@ -1,28 +1,32 @@
 """What workers fetch through. It loads nothing until the first fetch."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from swarmrun.blackboard import Blackboard
 from swarmrun.errors import SwarmError
 from swarmrun.extras import require
 from swarmrun.spec import Worker
-from swarmrun.spec.fetching import Fetch, Page
+from swarmrun.spec.fetching import Fetch, Page, PageCache
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.failures import RunFailed
+from swarmrun_agent.fetching.cache import Cache
 
 if TYPE_CHECKING:
     from swarmrun_agent.fetching.fetcher import Fetcher
 
 
 class Pages:
-    def __init__(self, board: Blackboard) -> None:
-        self._board = board
+    def __init__(self, board: Blackboard, cache: PageCache | None = None) -> None:
+        self._board, self._cache = board, Cache(board, cache) if cache else None
         self._fetchers: dict[str, Fetcher] = {}
 
     async def fetch(self, worker: Worker, claim: Claim, address: object) -> Page:
+        rules = worker.fetch or Fetch()
         if worker.name not in self._fetchers:
-            self._fetchers[worker.name] = self._fetcher(worker.fetch or Fetch())
-        claim.page = await self._fetchers[worker.name].fetch(claim, address)
+            self._fetchers[worker.name] = self._fetcher(rules)
+        fetch = partial(self._fetchers[worker.name].fetch, claim, address)
+        claim.page = await (self._cache.page(claim, rules, str(address), fetch) if self._cache else fetch())
         return claim.page
 
     async def close(self) -> None:

@@ -3,8 +3,6 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
-from swarmrun.blackboard import Blackboard
-from swarmrun.blackboard.enquiries import Enquiries
 from swarmrun.blackboard.messages import QUEEN_WORKER, REFEREE_WORKER, SYNTHESIS_WORKER
 from swarmrun.launch import RunConfig
 from swarmrun.spec import Worker

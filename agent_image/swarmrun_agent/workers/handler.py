@@ -50,6 +50,16 @@ class Context:
         return self._worker.spec.instructions
 
     @property
+    def timeout(self) -> float:
+        """The worker's timeout, in seconds."""
+        return self._worker.spec.timeout_seconds
+
+    @property
+    def url(self) -> str | None:
+        """The task's field that fetch.urlField names."""
+        return self._worker.spec.page_of(self._claim.task.payload)
+
+    @property
     def home(self) -> Path:
         """The manifest's folder, when local."""
         return self._worker.home

@@ -199,6 +199,15 @@ spec:
                       pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
                       type: string
                       description: The worker that does these tasks. By default the first.
+                    workers:
+                      items:
+                        maxLength: 63
+                        pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                      description: Several workers, each of which gets every row. A task's id then starts with its worker's name.
                     areaField:
                       type: string
                       description: The field that names the task's area, to which markers attach. By default a chunk's area is its document, a document's is its folder, and a row's is the host in its field url.
@@ -221,6 +230,8 @@ spec:
                   x-kubernetes-validations:
                   - message: give either uri or items
                     rule: has(self.uri) != has(self.items)
+                  - message: workers excludes worker and workerField
+                    rule: '!has(self.workers) || !(has(self.worker) || has(self.workerField))'
                   - message: configMapRef and volumeClaimRef each need a uri, and exclude each other
                     rule: '[has(self.items), has(self.configMapRef), has(self.volumeClaimRef)].filter(x, x).size() < 2'
                 maxItems: 100
@@ -352,13 +363,29 @@ spec:
               workers:
                 description: The task types.
                 items:
-                  description: 'A task type: a prompt for a model, or a Python function.'
+                  description: 'A task type: a prompt for a model, a Python function, or a built-in worker.'
                   properties:
                     name:
                       description: The taskType of this worker's records.
                       maxLength: 63
                       pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
                       type: string
+                    builtin:
+                      enum:
+                      - map
+                      - audit
+                      - deepdive
+                      - document
+                      - refactor
+                      - optimize
+                      - testgaps
+                      - benchmark
+                      - ultralearn
+                      - consolidate
+                      - predict
+                      - preload
+                      type: string
+                      description: A ready-made worker. It has its own defaults for the other fields, which `swarmrun workers` lists, and instructions add to its own.
                     model:
                       maxLength: 63
                       pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
@@ -433,6 +460,64 @@ spec:
                       pattern: ^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$
                       type: string
                       description: A Python function (task, ctx) that returns JSON, as module:function. The module is beside the manifest when local, and in configMapRef or the image on a cluster.
+                    options:
+                      type: object
+                      description: Settings for the handler, as ctx.options, or for the builtin.
+                      x-kubernetes-preserve-unknown-fields: true
+                    report:
+                      maxLength: 256
+                      pattern: ^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$
+                      type: string
+                      description: A Python function (results, files) over all of this worker's results. It returns Markdown for synthesis.md, and may write files to reports/. It is found as a handler is.
+                    reads:
+                      enum:
+                      - code
+                      - files
+                      type: string
+                      description: "How the inputs' documents reach this worker: as code, in chunks that are cut between symbols, or as whole files. By default in overlapping chunks of text."
+                    after:
+                      description: Workers whose tasks must all be done before any of this one's starts.
+                      items:
+                        maxLength: 63
+                        pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                        type: string
+                      maxItems: 64
+                      type: array
+                    schedule:
+                      enum:
+                      - once
+                      - repeatedly
+                      type: string
+                      description: 'Gives the worker tasks with an empty payload: one, or one after another while other work goes on.'
+                    remember:
+                      description: What its results add to the run's shared memory.
+                      items:
+                        description: A part of each result that goes into the run's shared memory, for handlers' ctx.recall.
+                        properties:
+                          topic:
+                            description: What the entries are, such as facts. Several workers may add to one topic.
+                            maxLength: 63
+                            pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                            type: string
+                          each:
+                            description: An object or a list of them, such as result.facts.
+                            maxLength: 2000
+                            minLength: 1
+                            type: string
+                          keyField:
+                            description: The field by which an entry is found. A list there gives it several keys.
+                            type: string
+                          countUses:
+                            default: false
+                            description: Note in each record the keys that its task recalled, so that their uses can be counted.
+                            type: boolean
+                        required:
+                        - topic
+                        - each
+                        - keyField
+                        type: object
+                      maxItems: 16
+                      type: array
                     configMapRef:
                       properties:
                         name:
@@ -471,8 +556,7 @@ spec:
                       type: integer
                       description: The cap on one attempt's prompts, output and repairs together. A row may set its own.
                     priority:
-                      default: normal
-                      description: Tasks of a higher priority are claimed first.
+                      description: Tasks of a higher priority are claimed first. By default normal.
                       enum:
                       - critical
                       - high
@@ -494,14 +578,12 @@ spec:
                       type: string
                       description: The limit on one attempt, not counting waits for the budget or the server. By default twice expectedDuration, or else 5m.
                     retries:
-                      default: 3
-                      description: Further attempts after an error or a timeout.
+                      description: Further attempts after an error or a timeout. By default 3.
                       maximum: 100
                       minimum: 0
                       type: integer
                     backoff:
-                      default: exponential
-                      description: How the wait before a retry grows.
+                      description: How the wait before a retry grows. By default exponential.
                       enum:
                       - exponential
                       - linear
@@ -643,10 +725,10 @@ spec:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - message: give instructions, a prompt or a handler
-                    rule: has(self.instructions) || has(self.prompt) || has(self.handler)
+                  - message: give instructions, a prompt, a handler or a builtin
+                    rule: has(self.instructions) || has(self.prompt) || has(self.handler) || has(self.builtin)
                   - message: a handler has no prompt or examples; it calls models through ctx.ask
-                    rule: '!has(self.handler) || !(has(self.prompt) || has(self.examples))'
+                    rule: '!(has(self.handler) || has(self.builtin)) || !(has(self.prompt) || has(self.examples))'
                 maxItems: 64
                 minItems: 1
                 type: array
@@ -774,6 +856,10 @@ spec:
                       type: string
                     type: array
                     description: The input fields shown beside each result. By default those that the worker's prompt uses, where they are under 1,000 characters.
+                  citations:
+                    default: false
+                    description: Has the text cite pages by address. An address that is not of a page that was read is removed.
+                    type: boolean
                   outputSchema:
                     type: object
                     description: A JSON Schema for the synthesis. Without it the synthesis is text.
@@ -985,6 +1071,10 @@ spec:
                             type: string
                           type: array
                           description: The input fields shown beside each result. By default those that the worker's prompt uses, where they are under 1,000 characters.
+                        citations:
+                          default: false
+                          description: Has the text cite pages by address. An address that is not of a page that was read is removed.
+                          type: boolean
                         outputSchema:
                           type: object
                           description: A JSON Schema for the synthesis. Without it the synthesis is text.
@@ -1061,6 +1151,16 @@ spec:
                 required:
                 - instructions
                 type: object
+              pageCache:
+                description: Keeps fetched pages on the blackboard, for every worker that fetches. On by default with preload.
+                properties:
+                  maxBytes:
+                    default: 33554432
+                    description: The limit on the pages' text and links. The oldest pages leave first.
+                    maximum: 134217728
+                    minimum: 1000
+                    type: integer
+                type: object
               output:
                 description: Where the output is kept.
                 properties:
@@ -1089,11 +1189,11 @@ spec:
             - message: 'a run with models needs a budget, such as budget: {tokens: 1000000}'
               rule: '!has(self.models) || size(self.models) == 0 || has(self.budget)'
             - message: 'give inputs, an objective, or open: true'
-              rule: (has(self.inputs) && size(self.inputs) > 0) || has(self.objective) || self.open
+              rule: (has(self.inputs) && size(self.inputs) > 0) || has(self.objective) || self.open || self.workers.exists(w, has(w.schedule) || (has(w.builtin) && w.builtin == 'benchmark'))
             - message: the adaptive topology measures drift, so it needs an objective or a referee
               rule: self.topology != 'adaptive' || has(self.objective) || has(self.referee)
             - message: a prompt worker, a synthesis, a referee or an objective needs an entry in models
-              rule: (has(self.models) && size(self.models) > 0) || (!has(self.synthesis) && self.workers.all(w, has(w.handler)))
+              rule: "(has(self.models) && size(self.models) > 0) || (!has(self.synthesis) && self.workers.all(w, has(w.builtin) ? w.builtin in ['map', 'benchmark', 'consolidate', 'predict', 'preload'] : has(w.handler)))"
             - message: each worker's model must be the name of an entry in models
               rule: self.workers.all(w, !has(w.model) || (has(self.models) && self.models.exists(m, m.name == w.model)))
             - message: each input's worker must be the name of an entry in workers

@@ -157,6 +157,9 @@ def wired(workers: list[JsonObject]) -> list[JsonObject]:
                 for reader, awaited in waits
                 if any(each in after for each in awaited) and worker.get("name") not in (reader, *awaited)
             ]
+        if name == "preload":  # It goes by the rules of those that it fetches for.
+            rules = (each["fetch"] for each in workers if type(each.get("fetch")) is dict)
+            return {"fetch": next((each | {"urlField": "url"} for each in rules), None)}
         if name == "predict":
             return {
                 "spawn": [
