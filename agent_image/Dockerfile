@@ -6,7 +6,7 @@ ARG BASE_IMAGE=python:3.13-slim
 FROM ${BASE_IMAGE} AS requirements
 WORKDIR /src
 COPY pyproject.toml .
-# With the extras that the monitor needs to read inputs and reach object stores.
+# With the extras that read inputs, pages and code, and reach object stores.
 RUN python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
     extras = map(project['optional-dependencies'].get, ['cloud', 'code', 'documents', 'excel', 'git', 'parquet']); \
     print(*sum(extras, project['dependencies']), sep='\n')" \

@@ -10,23 +10,7 @@ import msgspec
 
 from swarmrun.launch import RunConfig
 from swarmrun.spec import Spec, Worker
-
-# These decide how and when a task is tried, but never what its answer is.
-_WORKER_LOGISTICS = {
-    "priority",
-    "concurrency",
-    "expected_duration",
-    "timeout",
-    "retries",
-    "backoff",
-    "retry_delay",
-    "ttl_ms",
-    "heat",
-    "report",
-    "config_map_ref",
-    "model",
-    "fetch",
-}
+from swarmrun.spec.edits import WORKER_LOGISTICS
 
 
 def digest(value: Any) -> str:
@@ -39,11 +23,11 @@ def model_identity(spec: Spec, tier: str | None) -> list[Any]:
 
 def worker_settings(worker: Worker) -> dict[str, Any]:
     # Without the defaults, a field that a later release adds leaves the fingerprint as it is.
-    settings = worker.model_dump(mode="json", exclude=_WORKER_LOGISTICS, exclude_defaults=True)
+    settings = worker.model_dump(mode="json", exclude=WORKER_LOGISTICS, exclude_defaults=True)
     if worker.url_field:
         settings["fetch"] = worker.url_field
     if worker.consensus:
-        settings["consensus"] = worker.consensus.model_dump(exclude=_WORKER_LOGISTICS, exclude_defaults=True)
+        settings["consensus"] = worker.consensus.model_dump(exclude=WORKER_LOGISTICS, exclude_defaults=True)
     return settings
 
 

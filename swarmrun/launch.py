@@ -17,7 +17,9 @@ MONITOR_MODULE = "swarmrun_agent.monitor"
 AGENT_MODULE = "swarmrun_agent.agent"
 
 REDIS_URL_VARIABLE = "SWARMRUN_REDIS_URL"
-REDIS_PASSWORD_VARIABLE = "SWARMRUN_REDIS_PASSWORD"
+# On a cluster: a folder with the credentials, and a name for the board that no other run has.
+REDIS_CREDENTIALS_VARIABLE = "SWARMRUN_REDIS_CREDENTIALS"
+BOARD_VARIABLE = "SWARMRUN_BOARD"
 # An agent that joins under a name takes over from the last one that had it, whose tasks are freed at once.
 AGENT_NAME_VARIABLE = "SWARMRUN_AGENT_NAME"
 # The one worker whose tasks an agent takes. Without it, the agent takes any.
@@ -30,7 +32,7 @@ HANDLER_ARCHIVE = "handlers.zip"
 
 class RunConfig(CamelModel):
     name: str
-    """The run's name, and its blackboard's."""
+    """The run's name, and locally its blackboard's."""
     generation: int = 1
     """Reported back as the status's observedGeneration."""
     spec: Spec

@@ -2,7 +2,7 @@
 
 import math
 
-from swarmrun.scaling import wanted_agents
+from swarmrun.scaling import ceiling, wanted_agents
 from swarmrun.spec import Spec, Status
 
 ANY = ""
@@ -41,7 +41,7 @@ def _share(spec: Spec, status: Status, wanted: dict[str, int]) -> None:
         # An agent that is there already has an edge, so that a small change in backlog moves none.
         return seats == 0, weight[worker] / (seats + 1) * (1.25 if seats < present[worker] else 1)
 
-    while sum(wanted.values()) < spec.agents.max:
+    while sum(wanted.values()) < ceiling(spec, status):
         if not (short := [worker for worker in limit if wanted.get(worker, 0) < limit[worker]]):
             break
         worker = max(short, key=claim)

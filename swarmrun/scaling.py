@@ -4,6 +4,16 @@ import math
 
 from swarmrun.spec import Phase, Spec, Status
 
+# More agents would not help, or else nothing is known about whether they would.
+_HELD_BACK = ("RateLimited", "ModelUnavailable", "BlackboardUnavailable", "ReadingInputs")
+
+
+def ceiling(spec: Spec, status: Status) -> int:
+    """The most agents that the run has a use for now."""
+    if status.reason in _HELD_BACK:
+        return max(spec.agents.min, min(spec.agents.max, status.agents))
+    return spec.agents.max
+
 
 def wanted_agents(spec: Spec, status: Status) -> int:
     if status.phase.at_rest or status.phase is Phase.SUSPENDED:
@@ -17,4 +27,4 @@ def wanted_agents(spec: Spec, status: Status) -> int:
     if status.tasks.in_progress or status.phase is Phase.SYNTHESIZING:
         # The last tasks are spread over all agents, and stopping one could cut off a call that is paid for.
         wanted = max(wanted, status.agents)
-    return max(spec.agents.min, min(spec.agents.max, wanted))
+    return max(spec.agents.min, min(ceiling(spec, status), wanted))

@@ -5,9 +5,13 @@ operator:
     tag: ""
   resources:
     requests: {cpu: 50m, memory: 192Mi}
+  imagePullSecrets: []
+  nodeSelector: {}
+  tolerations: []
 
 agent:
   # Built from agent_image/Dockerfile. Agents, monitors and readers all run it.
+  # A run that is under way keeps the images with which it started.
   image:
     repository: swarmrun-agent
     tag: ""
@@ -17,3 +21,48 @@ redis:
   image:
     repository: redis
     tag: 7.2-alpine
+
+# The namespaces that the operator serves, and the only ones where it has rights. Empty means all.
+namespaces: []
+
+# For every run. Each is optional.
+limits: {}
+  # A run that asks for more gets this much, and the condition Capped.
+  # maxAgents: 20
+  # maxTokens: 100000000
+  # maxUSD: 50
+  # A run that names anything else is refused. * matches any text.
+  # images: [registry.example.com/swarm/*]
+  # modelHosts: [api.openai.com, "*.svc"]
+
+approval:
+  # If there are any, only these groups may decide, or turn approval.required off. Needs Kubernetes 1.30.
+  groups: []
+
+# Servers that runs may choose with spec.redis.shared, by name.
+sharedRedis: {}
+  # main:
+  #   url: rediss+cluster://redis.example.com:6379   # or redis://, rediss://, redis+cluster://
+  #   # In the release's namespace, with the keys password, and optionally username and ca.crt.
+  #   secretName: redis-admin
+
+# How often a run's Redis password changes. Each is good for twice as long.
+credentialRotation: 15m
+
+networkPolicy:
+  # One for each run. Nothing may connect to its pods, except to its Redis from its own pods and the operator.
+  enabled: true
+  # More ingress rules, such as one for Prometheus.
+  ingress: []
+  # If this is a list of egress rules, a run may reach only them, DNS and its own Redis.
+  egress: null
+
+rbac:
+  # Adds the viewer's and the editor's rights to Kubernetes' own roles view, edit and admin.
+  aggregate: true
+
+serviceMonitor:
+  # For the Prometheus Operator.
+  enabled: false
+  labels: {}
+  interval: 30s

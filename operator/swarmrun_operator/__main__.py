@@ -3,20 +3,23 @@
 import argparse
 import asyncio
 import logging
+from hashlib import sha256
+from pathlib import Path
 
 from kubernetes.aio.client import ApiClient, Configuration
 from kubernetes.aio.config import load_incluster_config
+from prometheus_client import start_http_server
 
 from swarmrun_operator.api import Api
-from swarmrun_operator.observed import Images
+from swarmrun_operator.settings import Settings
 from swarmrun_operator.watches import watch
 
 
 async def main() -> None:
     parser = argparse.ArgumentParser(prog="swarmrun_operator", description=__doc__)
-    parser.add_argument("--agent-image", required=True, help="the image of agents, monitors and readers")
-    parser.add_argument("--redis-image", required=True, help="an image with redis-server on its path")
+    parser.add_argument("--settings", required=True, type=Settings.model_validate_json, help="as JSON")
     parser.add_argument("--health-port", type=int, default=8080, help="where /healthz is served")
+    parser.add_argument("--metrics-port", type=int, default=9090, help="where /metrics is served")
     options = parser.parse_args()
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
@@ -25,9 +28,13 @@ async def main() -> None:
 
     configuration = Configuration()
     load_incluster_config(configuration)  # type: ignore[no-untyped-call]
+    settings: Settings = options.settings
+    if "installation" not in settings.model_fields_set:
+        authority = Path(str(configuration.ssl_ca_cert)).read_bytes()
+        settings.installation = f"swarmrun-{sha256(authority).hexdigest()[:8]}"
+    start_http_server(options.metrics_port)
     async with ApiClient(configuration) as client:
-        images = Images(options.agent_image, options.redis_image)
-        await watch(Api(client), images, f"http://0.0.0.0:{options.health_port}/healthz")
+        await watch(Api(client), settings, f"http://0.0.0.0:{options.health_port}/healthz")
 
 
 asyncio.run(main())

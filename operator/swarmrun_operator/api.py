@@ -8,6 +8,8 @@ from kubernetes.aio.client import ApiClient
 from swarmrun.cluster.conventions import KubeObject, selector
 from swarmrun.spec import Status
 from swarmrun.spec.run import GROUP, KIND, PLURAL, VERSION
+from swarmrun.spec.status import timestamp
+from swarmrun_operator.conditions import Event
 from swarmrun_operator.observed import Run
 
 # By kind: the API's version and the resource's name.
@@ -15,14 +17,18 @@ RESOURCES = {
     KIND: (f"{GROUP}/{VERSION}", PLURAL),
     "ConfigMap": ("v1", "configmaps"),
     "Deployment": ("apps/v1", "deployments"),
+    "Event": ("v1", "events"),
+    "NetworkPolicy": ("networking.k8s.io/v1", "networkpolicies"),
     "PersistentVolumeClaim": ("v1", "persistentvolumeclaims"),
     "Pod": ("v1", "pods"),
     "Secret": ("v1", "secrets"),
     "Service": ("v1", "services"),
+    "ServiceAccount": ("v1", "serviceaccounts"),
     "StatefulSet": ("apps/v1", "statefulsets"),
 }
 _FIELD_MANAGER = "swarmrun-operator"
 _TIMEOUT_SECONDS = 30
+_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 
 
 class Refused(Exception):
@@ -44,6 +50,33 @@ class Api:
     async def find(self, kind: str, namespace: str, labels: dict[str, str]) -> list[KubeObject]:
         found = await self._request("GET", _path(kind, namespace), labelSelector=selector(labels))
         return [item | {"kind": kind} for item in found["items"]]
+
+    async def labels(self, kind: str, namespace: str, name: str) -> dict[str, str] | None:
+        """None if the object is missing. Its data is not fetched."""
+        found = await self._unless_missing("GET", _path(kind, namespace, name), accept=_METADATA_ONLY)
+        return found and found["metadata"].get("labels", {})
+
+    async def last_event(self, about: KubeObject, reason: str) -> str | None:
+        metadata = about["metadata"]
+        fields = selector({"involvedObject.uid": metadata["uid"], "reason": reason})
+        found = await self._request("GET", _path("Event", metadata["namespace"]), fieldSelector=fields)
+        return str(found["items"][-1]["message"]) if found["items"] else None
+
+    async def emit(self, run: Run, event: Event) -> None:
+        now = timestamp()
+        body = event._asdict() | {
+            "metadata": {"generateName": f"{run.name}-"},
+            "involvedObject": run.reference | {"namespace": run.namespace},
+            "source": {"component": _FIELD_MANAGER},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }
+        await self._request("POST", _path("Event", run.namespace), body)
+
+    async def annotate(self, found: KubeObject, annotations: dict[str, str]) -> None:
+        patch, media_type = {"metadata": {"annotations": annotations}}, "application/merge-patch+json"
+        await self._unless_missing("PATCH", _path_of(found), body=patch, media_type=media_type)
 
     async def apply(self, wanted: KubeObject) -> KubeObject:
         path, media_type = _path_of(wanted), "application/apply-patch+yaml"
@@ -73,13 +106,19 @@ class Api:
             raise
 
     async def _request(
-        self, method: str, path: str, body: Any = None, media_type: str = "application/json", **query: str
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        media_type: str = "application/json",
+        accept: str = "application/json",
+        **query: str,
     ) -> KubeObject:
         request = await self._client.param_serialize(
             method,
             path,
             query_params=list(query.items()),
-            header_params={"Accept": "application/json", "Content-Type": media_type},
+            header_params={"Accept": accept, "Content-Type": media_type},
             body=body,
             auth_settings=["BearerToken"],
         )

@@ -3,28 +3,30 @@
 from swarmrun.cluster.conventions import KubeObject
 from swarmrun.cluster.pods import is_terminating
 from swarmrun_operator.api import Api
-from swarmrun_operator.observed import Observed
-from swarmrun_operator.plan import Plan, identity
+from swarmrun_operator.observed import Identity, Observed, identity
+from swarmrun_operator.plan import Plan
+from swarmrun_operator.swarm import DELETION_COST
 
 
 class Applier:
     def __init__(self, api: Api) -> None:
         self._api = api
         # What was last sent for each object, and the revision that this gave it.
-        self._applied: dict[tuple[str, str], tuple[KubeObject, object]] = {}
+        self._applied: dict[Identity, tuple[KubeObject, object]] = {}
 
     async def carry_out(self, plan: Plan, observed: Observed) -> bool:
         """Whether anything was written."""
         existing = {identity(each): each for each in (*observed.children, observed.output_claim) if each}
         outdated = [each for each in plan.objects if self._is_outdated(each, existing.get(identity(each)))]
-        # A refusal must not keep an ended run's pods alive, nor leave a live one without its old config.
-        if plan.status.phase.final:
-            await self._delete(plan.obsolete)
-            await self._apply(outdated)
-        else:
-            await self._apply(outdated)
-            await self._delete(plan.obsolete)
-        return bool(outdated or plan.obsolete)
+        for pod in observed.pods:
+            if pod["metadata"]["name"] in plan.first_to_go:
+                await self._api.annotate(pod, {DELETION_COST: "-1"})
+        # A refusal must not keep pods alive, nor leave live ones without their old configuration.
+        configs = [each for each in plan.obsolete if each["kind"] == "ConfigMap"]
+        await self._delete([each for each in plan.obsolete if each["kind"] != "ConfigMap"])
+        await self._apply(outdated)
+        await self._delete(configs)
+        return bool(outdated or plan.obsolete or plan.first_to_go)
 
     async def _apply(self, objects: list[KubeObject]) -> None:
         for wanted in objects:

@@ -1,65 +1,172 @@
 """The operator's whole decision about a run, as a pure function."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
-from swarmrun.cluster.conventions import KubeObject
-from swarmrun.cluster.pods import is_dead, is_terminating
-from swarmrun.errors import ManifestError
-from swarmrun.scaling import wanted_agents
-from swarmrun.spec import Status
+from swarmrun.cluster.conventions import AGENT, MONITOR, REDIS, KubeObject, component_of
+from swarmrun.cluster.pods import Obstacle, is_dead, is_ready, is_terminating
+from swarmrun.spec import Phase, Spec, Status
+from swarmrun.spec.base import seconds
+from swarmrun.spec.status import clip, epoch_seconds, timestamp
+from swarmrun_operator import references, swarm
+from swarmrun_operator.conditions import with_conditions
+from swarmrun_operator.course import NO_BLACKBOARD, Aim, Course, failed, set_course
+from swarmrun_operator.edits import manifest_in_force
 from swarmrun_operator.objects.claims import is_doomed, output_claim
-from swarmrun_operator.objects.processes import agent_objects, monitor_objects
+from swarmrun_operator.objects.credentials import Credentials, credentials, credentials_secret
+from swarmrun_operator.objects.processes import Processes
 from swarmrun_operator.objects.redis import redis_objects
-from swarmrun_operator.observed import Images, Observed, Run
-from swarmrun_operator.status import AWAITING_MONITOR, next_status
+from swarmrun_operator.objects.tenancy import tenancy_objects
+from swarmrun_operator.observed import WORKLOAD_KINDS, Identity, Manifest, Observed, Run, identity
+from swarmrun_operator.obstacles import obstacles
+
+# An operator that was away gives Redis this long to answer before it takes silence for a failed start.
+_FIRST_LOOK_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class Plan:
     status: Status
-    objects: list[KubeObject]
+    objects: list[KubeObject] = field(default_factory=list)
     """To apply, in this order."""
-    obsolete: list[KubeObject]
+    obsolete: list[KubeObject] = field(default_factory=list)
     """To delete. Never the output claim."""
-    dead_agents: list[str]
+    references: set[Identity] = field(default_factory=set)
+    """To look up. A workload is left out until all that it names has proved usable."""
+    credentials: Credentials | None = None
+    """For Redis to accept."""
+    dead_agents: list[str] = field(default_factory=list)
     """To evict from the blackboard."""
+    first_to_go: list[str] = field(default_factory=list)
+    """Pods for Kubernetes to prefer when it scales down."""
 
 
-def plan(run: Run, observed: Observed, images: Images) -> Plan:
-    status = next_status(run, observed)
-    objects = _objects(run, observed, status, images)
-    wanted = {identity(each) for each in objects}
-    obsolete = [
-        each for each in observed.children if identity(each) not in wanted and not is_terminating(each)
-    ]
+def plan(run: Run, observed: Observed) -> Plan:
+    course, blocked = set_course(run, observed), None
+    manifest = run.manifest if isinstance(run.manifest, Manifest) else None
+    if course.refusal and course.status.accepted:
+        manifest = manifest_in_force(course.status.accepted, observed)
+    decided = Plan(course.status)
+    if course.aim is Aim.WORK and manifest:
+        decided = _work(run, manifest, course.status, observed)
+        blocked = _obstacle(run, decided, observed)
+        course = _held_back(run, manifest.spec, course, blocked, observed)
+    if course.aim is Aim.REST:
+        decided, blocked = _rest(run, manifest, course.status, observed), None
+    elif course.aim is not Aim.WORK:
+        decided = Plan(course.status, obsolete=_wind_down(observed, all_of_it=course.aim is Aim.CLEAR))
+    lowered = manifest.lowered if manifest else ""
     alive = {pod["metadata"]["name"] for pod in observed.pods if not is_dead(pod)}
-    return Plan(
-        status,
-        objects,
-        # Redis may hold the only copy of an ending, so nothing goes until .status has it too.
-        obsolete if observed.stored.phase.final or not status.phase.final else [],
-        [agent for agent in observed.seats if agent not in alive],
+    return replace(
+        decided,
+        status=with_conditions(course, blocked, lowered, observed.stored, timestamp(observed.now * 1000)),
+        obsolete=[each for each in decided.obsolete if not is_terminating(each)],
+        dead_agents=[agent for agent in observed.seats if agent not in alive],
     )
 
 
-def identity(found: KubeObject) -> tuple[str, str]:
-    return found["kind"], found["metadata"]["name"]
-
-
-def _objects(run: Run, observed: Observed, status: Status, images: Images) -> list[KubeObject]:
-    manifest, claim = run.manifest, observed.output_claim
-    if isinstance(manifest, ManifestError):
-        return []
+def _work(run: Run, manifest: Manifest, status: Status, observed: Observed) -> Plan:
+    spec, accepted, claim = manifest.spec, status.accepted, observed.output_claim
+    assert accepted
     doomed = claim is not None and is_doomed(claim, run)
-    output = [] if doomed else [output_claim(run, manifest.spec.output, images.agent, claim)]
-    if status.phase.final or observed.stored.phase.final:
-        # Its deletion policy can still change, but an output that someone deleted is not made anew.
-        return output if claim else []
-    if doomed and status.reason == AWAITING_MONITOR:
-        return []
-    return [
-        *output,
-        *redis_objects(run, manifest.spec, images.redis, observed),
-        *monitor_objects(run, manifest, images.agent),
-        *agent_objects(run, manifest, images.agent, wanted_agents(manifest.spec, status)),
+    if doomed and not accepted.heard:
+        return Plan(status)
+    access = credentials(run, accepted, observed)
+    processes = Processes(run, manifest, accepted)
+    wanted = [
+        *([] if doomed else [output_claim(run, spec, accepted.images[AGENT], claim)]),
+        *tenancy_objects(run),
+        credentials_secret(run, access, observed.certificates),
+        *([] if spec.redis else redis_objects(run, spec, accepted.images[REDIS], access, observed)),
+        *processes.monitor(with_inputs=status.phase is not Phase.AWAITING_APPROVAL),
+        *processes.agents(swarm.replicas(spec, status, observed)),
     ]
+    needs, uses = _references(run, wanted), _references(run, observed.children)
+    withheld = [
+        each
+        for each in wanted
+        if not all(references.is_usable(one, observed) for one in needs.get(identity(each), ()))
+    ]
+    # What is withheld runs on as it was, with its old configuration, unless that has lost its permission.
+    spared = {component_of(each) for each in withheld}
+    kept = {identity(each) for each in wanted}
+    applied = kept - {identity(each) for each in withheld}
+    obsolete = [
+        each
+        for each in observed.children
+        if (identity(each) not in kept and not (each["kind"] == "ConfigMap" and component_of(each) in spared))
+        or (
+            identity(each) not in applied
+            and any(references.is_forbidden(one, observed) for one in uses.get(identity(each), ()))
+        )
+    ]
+    return Plan(
+        status,
+        [each for each in wanted if identity(each) in applied],
+        obsolete,
+        set().union(*needs.values(), *(used for name, used in uses.items() if name not in applied)),
+        access,
+        first_to_go=swarm.first_to_go(observed),
+    )
+
+
+def _references(run: Run, objects: Iterable[KubeObject]) -> dict[Identity, set[Identity]]:
+    workloads = (each for each in objects if each["kind"] in WORKLOAD_KINDS)
+    return {identity(each): references.references(run, each) for each in workloads}
+
+
+def _obstacle(run: Run, decided: Plan, observed: Observed) -> Obstacle | None:
+    found = [*references.obstacles(decided.references, observed), *obstacles(run, observed)]
+    if decided.status.reason == NO_BLACKBOARD:
+        found.append(Obstacle(NO_BLACKBOARD, decided.status.message))
+    return found[0] if found else None
+
+
+def _held_back(run: Run, spec: Spec, course: Course, blocked: Obstacle | None, observed: Observed) -> Course:
+    status, deadline = course.status, spec.termination.startup_deadline
+    assert status.accepted
+    overdue = (
+        observed.now - epoch_seconds(status.accepted.since) > seconds(deadline)
+        and observed.now - observed.watching_since >= _FIRST_LOOK_SECONDS
+    )
+    if overdue and _cannot_start(status, observed):
+        why = blocked.message if blocked else "its pods are not running; see the namespace's events"
+        message = f"The run did not start within {deadline}: {why}"
+        return course._replace(
+            aim=Aim.REST, status=failed(run, observed, status, "StartupDeadlineExceeded", message)
+        )
+    if blocked:
+        status = status.model_copy(update={"reason": blocked.reason, "message": clip(blocked.message)})
+    return course._replace(status=status)
+
+
+def _cannot_start(status: Status, observed: Observed) -> bool:
+    """Whether the monitor has never reported, or no agent has ever worked and none can run."""
+    if status.phase.at_rest:  # A decision is being recorded, and waits for as long as it must.
+        return False
+    if not (status.accepted and status.accepted.heard):
+        return True
+    has_worked = status.usage.calls or status.tasks.unclaimed < status.tasks.total
+    return not (status.agents or has_worked or any(map(is_ready, observed.parts("Pod", AGENT))))
+
+
+def _wind_down(observed: Observed, *, all_of_it: bool) -> list[KubeObject]:
+    """The agents drain, then the monitor commits what they did, and only then does Redis go."""
+    for component, kind in ((AGENT, "Deployment"), (MONITOR, "Deployment"), (REDIS, "StatefulSet")):
+        if observed.parts(kind, component) or observed.parts("Pod", component):
+            return observed.parts(kind, component)
+    return [each for each in observed.children if all_of_it or each["kind"] == "Secret"]
+
+
+def _rest(run: Run, manifest: Manifest | None, status: Status, observed: Observed) -> Plan:
+    claim, keep_seconds = observed.output_claim, manifest.spec.ttl_seconds_after_finished if manifest else 0
+    lingers = status.finished_at and observed.now < epoch_seconds(status.finished_at) + keep_seconds
+    obsolete = [
+        each for each in observed.children if not lingers or each["kind"] in (*WORKLOAD_KINDS, "Secret")
+    ]
+    # Its deletion policy can still change, but an output that someone deleted is not made anew.
+    if manifest and status.accepted and claim and not is_doomed(claim, run):
+        return Plan(
+            status, [output_claim(run, manifest.spec, status.accepted.images[AGENT], claim)], obsolete
+        )
+    return Plan(status, obsolete=obsolete)

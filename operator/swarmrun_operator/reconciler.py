@@ -10,28 +10,44 @@ from swarmrun.cluster.conventions import KubeObject
 from swarmrun.cluster.pods import is_terminating
 from swarmrun.spec import Status
 from swarmrun.spec.run import KIND
+from swarmrun_operator import metrics
 from swarmrun_operator.api import Api, Refused
 from swarmrun_operator.applier import Applier
-from swarmrun_operator.observed import Images, Observed, Run
+from swarmrun_operator.board import BoardLink
+from swarmrun_operator.conditions import events
+from swarmrun_operator.course import is_resting, is_suspended
+from swarmrun_operator.observed import Observed, Run
 from swarmrun_operator.observer import Observer
-from swarmrun_operator.plan import plan
+from swarmrun_operator.plan import Plan, plan
+from swarmrun_operator.settings import Settings
+from swarmrun_operator.sweeper import Sweeper
 
 POLL_SECONDS = 1
-STATUS_INTERVAL_SECONDS = 2
-# Watches can stall in silence, and the Secret is not watched at all.
-SURVEY_INTERVAL_SECONDS = 30
+STATUS_INTERVAL_SECONDS = 3
+# Watches can stall in silence, and neither Secrets nor the user's own objects are watched at all.
+SURVEY_INTERVAL_SECONDS, SURVEY_INTERVAL_WHILE_NOT_READY = 30, 5
 RETRY_SECONDS = 3
 # Events come in bursts, and one survey can cover a burst.
-_GATHER_SECONDS = 0.2
+_GATHER_SECONDS = 0.1
 
 log = logging.getLogger(__name__)
+
+
+def turning_point(status: Status) -> object:
+    """What must be in .status before the operator acts on it.
+
+    Redis may hold the only copy of an ending, and the sweeper and a restarted operator go by .status.
+    """
+    accepted = status.accepted and (status.accepted.generation, status.accepted.digest)
+    return accepted, is_resting(status), is_suspended(status)
 
 
 class Reconciler:
     """Looks after the run of one name, until it is gone or has ended and been cleared away."""
 
-    def __init__(self, api: Api, images: Images, namespace: str, name: str) -> None:
-        self._api, self._images, self._namespace, self._name = api, images, namespace, name
+    def __init__(self, api: Api, settings: Settings, sweeper: Sweeper, namespace: str, name: str) -> None:
+        self._api, self._settings, self._sweeper = api, settings, sweeper
+        self._namespace, self._name = namespace, name
         self._changed = asyncio.Event()
         self._next_status_at = 0.0
         self._refusal: str | None = None
@@ -46,6 +62,7 @@ class Reconciler:
                 if body := await self._read():
                     await self._tend(body)
             except Exception as error:
+                metrics.RECONCILE_ERRORS.inc()
                 log.warning(
                     "%s/%s: %r", self._namespace, self._name, error, exc_info=type(error) is not Refused
                 )
@@ -58,52 +75,82 @@ class Reconciler:
         return None if not body or is_terminating(body) else body
 
     async def _tend(self, first: KubeObject) -> None:
-        run, applier = Run(first), Applier(self._api)
+        run, applier = Run(first, self._settings), Applier(self._api)
         body: KubeObject | None = first
-        async with aclosing(Observer(self._api, run)) as observer:
+        async with aclosing(BoardLink(run, self._sweeper.users_lock)) as board:
+            observer = Observer(self._api, run, board)
             while body and body["metadata"]["uid"] == run.uid:
                 if body["metadata"]["generation"] != run.generation:
-                    run = Run(body)
+                    run = Run(body, self._settings)
                 observed = await observer.survey(Status.model_validate(body.get("status", {})))
-                if await self._follow(run, observed, observer, applier):
+                if await self._follow(run, observed, observer, board, applier):
                     return
                 await asyncio.sleep(_GATHER_SECONDS)
                 body = await self._read()
         if body:  # Another run has taken the name.
             self.wake()
 
-    async def _follow(self, run: Run, observed: Observed, observer: Observer, applier: Applier) -> bool:
+    async def _follow(
+        self, run: Run, observed: Observed, observer: Observer, board: BoardLink, applier: Applier
+    ) -> bool:
         """Acts on the blackboard's news until a new survey is due. True if nothing is left to do."""
-        survey_due = time.monotonic() + SURVEY_INTERVAL_SECONDS
+        surveyed_at = time.monotonic()
         while True:
-            decided = plan(run, replace(observed, refusal=self._refusal), self._images)
-            if decided.dead_agents:
-                await observer.evict(decided.dead_agents)
-            if decided.status != observed.stored and await self._store(run, decided.status):
-                if decided.status.phase.final != observed.stored.phase.final:
-                    return False
-                observed = replace(observed, stored=decided.status)
-            try:
-                wrote, self._refusal = await applier.carry_out(decided, observed), None
-            except Refused as refusal:
-                # A quota or a policy, say. The status names it, and the start-up deadline ends the wait.
-                log.warning("%s/%s: %s", run.namespace, run.name, refusal)
-                wrote, self._refusal = True, str(refusal)
-                await asyncio.sleep(RETRY_SECONDS)
+            with metrics.RECONCILE_SECONDS.time():
+                observed, decided = await self._plan(run, observed, observer)
+                if decided.dead_agents:
+                    await board.evict(decided.dead_agents)
+                turns = turning_point(decided.status) != turning_point(observed.stored)
+                if decided.status != observed.stored and await self._store(
+                    run, observed.stored, decided.status
+                ):
+                    if turns:
+                        self._sweeper.wake()
+                        return False
+                    observed = replace(observed, stored=decided.status)
+                wrote = not turns and await self._act(run, decided, observed, board, applier)
             if wrote:
+                await asyncio.sleep(RETRY_SECONDS if self._refusal else 0)
                 return False
-            if observed.stored.phase.final and decided.status == observed.stored and not observed.children:
+            if is_resting(observed.stored) and decided.status == observed.stored and not observed.children:
                 return True
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), POLL_SECONDS)
-            if self._changed.is_set() or time.monotonic() > survey_due:
+            moving = any(each.type in ("Reconciling", "Blocked") for each in decided.status.conditions)
+            interval = SURVEY_INTERVAL_WHILE_NOT_READY if moving else SURVEY_INTERVAL_SECONDS
+            if self._changed.is_set() or time.monotonic() > surveyed_at + interval:
                 return False
             observed = await observer.glance(observed)
 
-    async def _store(self, run: Run, status: Status) -> bool:
+    async def _plan(self, run: Run, observed: Observed, observer: Observer) -> tuple[Observed, Plan]:
+        while True:
+            decided = plan(run, replace(observed, refusal=self._refusal or observed.refusal))
+            if not (unknown := decided.references - observed.labels.keys()):
+                return observed, decided
+            observed = await observer.look_up(observed, unknown)
+
+    async def _act(
+        self, run: Run, decided: Plan, observed: Observed, board: BoardLink, applier: Applier
+    ) -> bool:
+        """Whether anything was written."""
+        if decided.credentials:
+            await board.grant(decided.credentials)
+        try:
+            wrote, self._refusal = await applier.carry_out(decided, observed), None
+        except Refused as refusal:
+            # A quota or a policy, say. The status names it, and the start-up deadline ends the wait.
+            if self._refusal != str(refusal):
+                log.warning("%s/%s: %s", run.namespace, run.name, refusal)
+            wrote, self._refusal = True, str(refusal)
+        return wrote
+
+    async def _store(self, run: Run, earlier: Status, status: Status) -> bool:
         """False if it is too soon after the last time."""
         if time.monotonic() < self._next_status_at:
             return False
         await self._api.write_status(run, status)
         self._next_status_at = time.monotonic() + STATUS_INTERVAL_SECONDS
+        for event in events(earlier, status):
+            with suppress(Refused):  # As in a namespace that is being deleted.
+                await self._api.emit(run, event)
         return True

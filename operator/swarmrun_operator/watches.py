@@ -10,26 +10,37 @@ import kopf
 
 from swarmrun.cluster.conventions import RUN_LABEL, UID_LABEL
 from swarmrun.spec.run import KIND
+from swarmrun_operator import metrics
 from swarmrun_operator.api import RESOURCES, Api
-from swarmrun_operator.observed import Images
 from swarmrun_operator.observer import LISTED_KINDS
 from swarmrun_operator.reconciler import Reconciler
+from swarmrun_operator.settings import Settings
+from swarmrun_operator.sweeper import Sweeper
 
 
 class Dispatcher:
     """Keeps one reconciler going for each run that needs one."""
 
-    def __init__(self, api: Api, images: Images) -> None:
-        self._api, self._images = api, images
+    def __init__(self, api: Api, settings: Settings) -> None:
+        self._api, self._settings = api, settings
+        self._sweeper = Sweeper(api, settings)
+        self._sweeping = asyncio.create_task(self._sweeper.run())
         self._active: dict[tuple[str, str], tuple[Reconciler, asyncio.Task[None]]] = {}
         self._generations: dict[str, int] = {}
+        self._phases: dict[str, str] = {}
 
     async def on_run(self, event: kopf.RawEvent, **_: Any) -> None:
-        metadata: Any = event["object"]["metadata"]
+        body: Any = event["object"]
+        metadata = body["metadata"]
         # Most events only echo the operator's own writes to the status.
         edited = self._generations.pop(metadata["uid"], None) != metadata["generation"]
-        if event["type"] != "DELETED":
+        if event["type"] == "DELETED":
+            self._phases.pop(metadata["uid"], None)
+            self._sweeper.wake()
+        else:
             self._generations[metadata["uid"]] = metadata["generation"]
+            self._phases[metadata["uid"]] = body["status"]["phase"]
+        metrics.count_runs(self._phases.values())
         if edited or event["type"] == "DELETED":
             self._wake(metadata["namespace"], metadata["name"])
 
@@ -37,7 +48,7 @@ class Dispatcher:
         self._wake(meta["namespace"], meta["labels"][RUN_LABEL])
 
     async def stop(self, **_: Any) -> None:
-        tasks = [task for _, task in self._active.values()]
+        tasks = [self._sweeping, *(task for _, task in self._active.values())]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -46,7 +57,7 @@ class Dispatcher:
         if active := self._active.get((namespace, name)):
             active[0].wake()
             return
-        reconciler = Reconciler(self._api, self._images, namespace, name)
+        reconciler = Reconciler(self._api, self._settings, self._sweeper, namespace, name)
 
         async def reconcile() -> None:
             try:
@@ -57,8 +68,8 @@ class Dispatcher:
         self._active[namespace, name] = reconciler, asyncio.create_task(reconcile())
 
 
-async def watch(api: Api, images: Images, health_endpoint: str) -> None:
-    dispatcher, registry, settings = Dispatcher(api, images), kopf.OperatorRegistry(), kopf.OperatorSettings()
+async def watch(api: Api, chart: Settings, health_endpoint: str) -> None:
+    dispatcher, registry, settings = Dispatcher(api, chart), kopf.OperatorRegistry(), kopf.OperatorSettings()
     settings.posting.enabled = False
     settings.scanning.disabled = True
     settings.watching.connect_timeout = 30
@@ -80,6 +91,7 @@ async def watch(api: Api, images: Images, health_endpoint: str) -> None:
         registry=registry,
         settings=settings,
         standalone=True,
-        clusterwide=True,
+        clusterwide=not chart.namespaces,
+        namespaces=chart.namespaces,
         liveness_endpoint=health_endpoint,
     )

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self, get_args
 
 import msgspec
 from redis import exceptions
-from redis.asyncio import Redis
 from redis.commands.core import AsyncScript
 
+from swarmrun.blackboard.connection import connect, key_prefix
 from swarmrun.blackboard.lua import script_source
 from swarmrun.blackboard.messages import (
     Checkpoint,
@@ -20,7 +21,7 @@ from swarmrun.blackboard.messages import (
     Seat,
     Snapshot,
 )
-from swarmrun.launch import REDIS_PASSWORD_VARIABLE, REDIS_URL_VARIABLE
+from swarmrun.launch import BOARD_VARIABLE, REDIS_CREDENTIALS_VARIABLE, REDIS_URL_VARIABLE
 from swarmrun.spec import Status
 from swarmrun.spec.workers import Priority
 
@@ -30,11 +31,13 @@ UNAVAILABLE = (
     exceptions.TimeoutError,
     exceptions.OutOfMemoryError,
     exceptions.ReadOnlyError,
+    exceptions.ClusterError,
+    exceptions.RedisClusterException,
+    exceptions.TryAgainError,
 )
 EVENTS_PER_POLL = 500
 # Rank 0 is for last attempts.
 RANKS = {priority: rank for rank, priority in enumerate(get_args(Priority), start=1)}
-_SOCKET_TIMEOUT = 5
 _WAKE_TIMEOUT_MS = 3000
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -60,22 +63,17 @@ _REFUSALS = {"REFUSED evicted": Evicted, "REFUSED superseded": Superseded, "REFU
 class Blackboard:
     """One run's keys in Redis. Each script's header says what it does."""
 
-    def __init__(self, url: str, run: str, password: str | None = None) -> None:
-        self.redis: Redis = Redis.from_url(
-            url,
-            password=password,
-            protocol=2,
-            socket_timeout=_SOCKET_TIMEOUT,
-            socket_connect_timeout=_SOCKET_TIMEOUT,
-        )
-        self.prefix = f"swarmrun:{{{run}}}:"
+    def __init__(self, url: str, run: str, credentials: Path | str | None = None) -> None:
+        self.redis = connect(url, credentials)
+        self.prefix = key_prefix(run)
         self._scripts: dict[str, AsyncScript] = {}
         # The fence on a monitor's calls: its epoch, and the latest version of the board that it has seen.
         self._epoch = self._version = 0
 
     @classmethod
     def from_environment(cls, run: str) -> Self:
-        return cls(os.environ[REDIS_URL_VARIABLE], run, os.environ.get(REDIS_PASSWORD_VARIABLE))
+        name, folder = os.environ.get(BOARD_VARIABLE) or run, os.environ.get(REDIS_CREDENTIALS_VARIABLE)
+        return cls(os.environ[REDIS_URL_VARIABLE], name, Path(folder) if folder else None)
 
     async def __aenter__(self) -> Self:
         return self

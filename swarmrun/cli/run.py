@@ -11,6 +11,7 @@ from swarmrun.cli.text import printable
 from swarmrun.errors import SwarmError
 from swarmrun.local.launcher import could_not_begin, local_config, run_locally
 from swarmrun.outputs.reader import OutputReader
+from swarmrun.outputs.revisions import revision_location
 from swarmrun.spec import Phase, SwarmRun
 from swarmrun.spec.manifest import load_manifest
 from swarmrun.spec.reuse import Reuse
@@ -36,14 +37,14 @@ def with_reuse(manifest: SwarmRun, earlier: str | None) -> SwarmRun:
 def run_manifest(file: Path, output: Path | None, reuse: str | None, *, retry_failed: bool) -> int:
     manifest = with_reuse(load_manifest(file), reuse)
     output = output or Path("out", manifest.metadata.name)
+    config = local_config(manifest, file.parent, output, retry_failed=retry_failed)
+    output = Path(revision_location(output, manifest.spec.revision))
     with Progress() as progress:
-        status = run_locally(
-            local_config(manifest, file.parent, output, retry_failed=retry_failed), progress.show
-        )
+        status = run_locally(config, progress.show)
     if status.phase is Phase.SUSPENDED:
         if status.started_at:
             typer.echo(printable(summary(OutputReader(output).status())))
-        typer.echo("Run the same command again to resume.")
+        typer.echo(status.message if manifest.spec.suspend else "Run the same command again to resume.")
     elif could_not_begin(status):
         raise SwarmError(status.message)
     else:

@@ -10,6 +10,7 @@ from swarmrun.errors import OutputError
 from swarmrun.local.workspace import is_in_use, local_status
 from swarmrun.outputs.layout import is_output
 from swarmrun.outputs.reader import OutputReader
+from swarmrun.outputs.revisions import latest_revision, revision_location, split_revision
 from swarmrun.spec import Status
 from swarmrun.spec.base import OBJECT_NAME_PATTERN
 
@@ -21,15 +22,17 @@ Run: TypeAlias = "OutputReader | ClusterRun"
 
 def find_run(target: str, namespace: str | None, context: str | None) -> Run:
     on_cluster = namespace or context
-    if not on_cluster and (is_output(Path(target)) or not re.match(OBJECT_NAME_PATTERN, target)):
-        return OutputReader(target)
+    target, revision = split_revision(target)
+    location = revision_location(target, revision or latest_revision(Path(target)))
+    if not on_cluster and (is_output(Path(location)) or not re.match(OBJECT_NAME_PATTERN, target)):
+        return OutputReader(location)
     if not find_spec("kubernetes"):
         raise OutputError(
             f"{target} is not the output folder of a run. Cluster runs need SwarmRun's `cluster` extra."
         )
     from swarmrun.cluster import ClusterRun
 
-    return ClusterRun(target, namespace, context)
+    return ClusterRun(target, namespace, context, revision)
 
 
 def await_run(target: str, namespace: str | None, context: str | None) -> Run:

@@ -9,8 +9,14 @@ RUN_LABEL = "swarmrun.dev/run"
 COMPONENT_LABEL = "app.kubernetes.io/component"
 # Tells a run from an earlier one of the same name. On an output claim, the run that made it.
 UID_LABEL = "swarmrun.dev/uid"
+# On agents: the one worker whose tasks they take, or nothing.
+POOL_LABEL = "swarmrun.dev/pool"
+# A run may use a Secret or a service account only if it has this label, with the value "true".
+USABLE_LABEL = "swarmrun.dev/usable"
 # On an output claim: an image that can read it, for when the run is gone.
 READER_IMAGE_ANNOTATION = "swarmrun.dev/reader-image"
+# And as JSON, the pull secrets and tolerations with which the run's own pods reached it.
+READER_PLACEMENT_ANNOTATION = "swarmrun.dev/reader-placement"
 
 AGENT, MONITOR, REDIS, OUTPUT, READER = "agent", "monitor", "redis", "output", "reader"
 

@@ -6,6 +6,13 @@ from typing import NamedTuple
 from swarmrun.cluster.conventions import KubeObject
 
 USER = 65532
+# The fields of a pod's spec that all of a run's pods share.
+PLACEMENT = ("imagePullSecrets", "nodeSelector", "tolerations")
+
+
+class Obstacle(NamedTuple):
+    reason: str
+    message: str
 
 
 class Mount(NamedTuple):
@@ -30,6 +37,10 @@ def config_map_mount(name: str, path: str, config_map: str) -> Mount:
     return Mount(name, path, {"configMap": {"name": config_map}}, read_only=True)
 
 
+def secret_mount(name: str, path: str, secret: str) -> Mount:
+    return Mount(name, path, {"secret": {"secretName": secret}}, read_only=True)
+
+
 def restricted_pod(container: KubeObject, mounts: Sequence[Mount], grace_seconds: int) -> KubeObject:
     """The spec of a pod with this one container."""
     confinement = {
@@ -39,7 +50,6 @@ def restricted_pod(container: KubeObject, mounts: Sequence[Mount], grace_seconds
             "capabilities": {"drop": ["ALL"]},
         },
         "volumeMounts": [{"name": m.name, "mountPath": m.path, "readOnly": m.read_only} for m in mounts],
-        "terminationMessagePolicy": "FallbackToLogsOnError",
     }
     return {
         "automountServiceAccountToken": False,
@@ -82,15 +92,19 @@ def is_dead(pod: KubeObject) -> bool:
     )
 
 
-def obstacle(pod: KubeObject) -> str | None:
-    """What keeps the pod from running, if Kubernetes has said."""
+def obstacle(pod: KubeObject) -> Obstacle | None:
+    """What keeps the pod from running, if Kubernetes has said. It quotes no log, which may hold a key."""
     name, status = pod["metadata"]["name"], pod.get("status", {})
     for condition in status.get("conditions", []):
         if condition["type"] == "PodScheduled" and condition["status"] == "False":
-            return f"pod {name} cannot be scheduled: {condition.get('message', '')}"
+            return Obstacle(
+                "Unschedulable", f"pod {name} cannot be scheduled: {condition.get('message', '')}"
+            )
     for container in status.get("containerStatuses", []):
-        if waiting := container["state"].get("waiting"):
-            last_words = container["lastState"].get("terminated", {}).get("message", "").strip()[-500:]
-            detail = last_words or waiting.get("message")
-            return f"pod {name} is in {waiting.get('reason', 'waiting')}" + (f": {detail}" if detail else "")
+        waiting = container["state"].get("waiting", {})
+        if "Image" in (reason := waiting.get("reason", "")):
+            # Its own message alternates between the error and the back-off.
+            return Obstacle("ImagePullFailed", f"pod {name} cannot pull the image {container['image']}")
+        if reason.endswith("Error"):
+            return Obstacle("ContainerError", f"pod {name} cannot start: {waiting.get('message', reason)}")
     return None

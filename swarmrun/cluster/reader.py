@@ -4,6 +4,7 @@ It is a Job that Kubernetes removes as soon as it ends, and it ends without our 
 input, to which we stay attached, closes, or at its deadline if we never attached.
 """
 
+import json
 import threading
 import time
 from collections.abc import Iterator
@@ -17,10 +18,19 @@ from swarmrun.cluster.conventions import (
     OUTPUT_MOUNT,
     READER,
     READER_IMAGE_ANNOTATION,
+    READER_PLACEMENT_ANNOTATION,
     RUN_LABEL,
     KubeObject,
 )
-from swarmrun.cluster.pods import claim_mount, is_ready, obstacle, requests, restricted_pod, scratch_mount
+from swarmrun.cluster.pods import (
+    PLACEMENT,
+    claim_mount,
+    is_ready,
+    obstacle,
+    requests,
+    restricted_pod,
+    scratch_mount,
+)
 from swarmrun.errors import SwarmError
 
 START_SECONDS = 180
@@ -63,6 +73,8 @@ def _job(run: str, claim: KubeObject) -> KubeObject:
         scratch_mount("tmp", "/tmp"),
     ]
     pod = restricted_pod(container, mounts, grace_seconds=1) | {"restartPolicy": "Never"}
+    placement = json.loads(claim["metadata"]["annotations"].get(READER_PLACEMENT_ANNOTATION, "{}"))
+    pod |= {field: placement[field] for field in PLACEMENT if field in placement}
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
@@ -82,7 +94,7 @@ def _await_pod(cluster: Connection, job: str) -> str:
         for pod in cluster.pods({"batch.kubernetes.io/job-name": job}):
             if is_ready(pod):
                 return str(pod["metadata"]["name"])
-            why = obstacle(pod) or why
+            why = found.message if (found := obstacle(pod)) else why
         time.sleep(_POLL_SECONDS)
     raise SwarmError(f"the pod that reads the output did not start in {START_SECONDS} s: {why}")
 

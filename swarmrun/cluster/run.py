@@ -28,11 +28,14 @@ if TYPE_CHECKING:
 class ClusterRun:
     """A SwarmRun, or the output volume that a deleted one left behind."""
 
-    def __init__(self, name: str, namespace: str | None = None, context: str | None = None) -> None:
+    def __init__(
+        self, name: str, namespace: str | None = None, context: str | None = None, revision: int | None = None
+    ) -> None:
         self.name, self._namespace, self._context = name, namespace, context
+        self._revision = revision
 
     def status(self) -> Status:
-        if run := self.cluster.swarm_run(self.name):
+        if not self._revision and (run := self.cluster.swarm_run(self.name)):
             return _status_of(run)
         summary = io.BytesIO()
         if self.run_command("status", ["--json"], summary) and not summary.getvalue():
@@ -52,8 +55,15 @@ class ClusterRun:
         from swarmrun.cluster.execution import CutOff, execute
         from swarmrun.cluster.reader import reader_pod
 
-        words = ["swarmrun", command, OUTPUT_FOLDER, *arguments]
         run = cluster.swarm_run(self.name)
+        accepted = run and _status_of(run).accepted
+        revision = self._revision or (accepted and accepted.revision)
+        words = [
+            "swarmrun",
+            command,
+            f"{OUTPUT_FOLDER}@{revision}" if revision else OUTPUT_FOLDER,
+            *arguments,
+        ]
         if monitor := run and self._monitor(run):
             try:
                 return execute(cluster, monitor, words, sink)

@@ -127,7 +127,7 @@ def _upload(run: ClusterRun, packed: Path, generation: int, give_up_at: float) -
             status.phase.at_rest or status.phase is Phase.RUNNING
         ):
             return  # It has its inputs from an earlier upload, or has no use for them.
-        if status.phase is Phase.SUSPENDED:
+        if status.phase is Phase.SUSPENDED and status.observed_generation >= generation:
             raise SwarmError("a suspended run cannot take its inputs; submit it with suspend: false")
         try:
             with packed.open("rb") as content:

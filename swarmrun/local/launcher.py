@@ -19,8 +19,9 @@ from swarmrun.launch import (
     AGENT_MODULE,
     AGENT_NAME_VARIABLE,
     AGENT_POOL_VARIABLE,
+    BOARD_VARIABLE,
     MONITOR_MODULE,
-    REDIS_PASSWORD_VARIABLE,
+    REDIS_CREDENTIALS_VARIABLE,
     REDIS_URL_VARIABLE,
     RunConfig,
 )
@@ -28,6 +29,7 @@ from swarmrun.local.child import Child
 from swarmrun.local.redis_server import find_redis, redis_command
 from swarmrun.local.workspace import workspace
 from swarmrun.outputs.layout import CONFIG, LOG, WORK
+from swarmrun.outputs.revisions import revision_location
 from swarmrun.pools import wanted_pools
 from swarmrun.prices import tariffs
 from swarmrun.spec import Phase, Status, SwarmRun
@@ -38,6 +40,7 @@ _DRAIN_SECONDS, _STOP_SECONDS = 10, 20
 
 
 def local_config(manifest: SwarmRun, home: Path, output: Path, *, retry_failed: bool = False) -> RunConfig:
+    output = Path(revision_location(output, manifest.spec.revision))
     return RunConfig(
         name=manifest.metadata.name,
         spec=manifest.spec,
@@ -53,6 +56,8 @@ def run_locally(
     config: RunConfig, on_status: Callable[[Status], None], stop: threading.Event | None = None
 ) -> Status:
     """The run's final status, or a Suspended one after `stop` is set or, without one, Ctrl-C."""
+    if config.spec.suspend:
+        return Status(phase=Phase.SUSPENDED, reason="Suspended", message="Unset spec.suspend to go on.")
     for model in config.spec.models:
         config.api_key(model)
     redis = find_redis()
@@ -83,7 +88,11 @@ class _Launcher:
         self._config_file.write_text(config.model_copy(update=settings).model_dump_json())
         url = f"unix://{socket}"
         self._board = Blackboard(url, config.name)
-        self._environment = os.environ | {REDIS_URL_VARIABLE: url, REDIS_PASSWORD_VARIABLE: ""}
+        self._environment = os.environ | {
+            REDIS_URL_VARIABLE: url,
+            REDIS_CREDENTIALS_VARIABLE: "",
+            BOARD_VARIABLE: "",
+        }
         self._redis_command = redis_command(redis, work, socket)
         self._services: dict[str, Child] = {}
         self._agents: dict[str, Child] = {}

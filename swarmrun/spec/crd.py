@@ -8,6 +8,8 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema, to_jsonable_python
 from ruamel.yaml import YAML
 
+from swarmrun.spec.base import cel
+from swarmrun.spec.edits import transition_rules
 from swarmrun.spec.run import GROUP, KIND, PLURAL, VERSION, Metadata, Spec, SwarmRun
 from swarmrun.spec.status import Status
 
@@ -67,6 +69,7 @@ def _structural(node: dict[str, Any], definitions: dict[str, Any]) -> dict[str, 
 
 def crd() -> dict[str, Any]:
     name = structural_schema(Metadata)["properties"]["name"]
+    spec = structural_schema(Spec)
     schema = {
         "type": "object",
         "description": SwarmRun.__doc__,
@@ -75,10 +78,11 @@ def crd() -> dict[str, Any]:
             "apiVersion": {"type": "string"},
             "kind": {"type": "string"},
             "metadata": {"type": "object", "properties": {"name": name}},
-            "spec": structural_schema(Spec),
+            "spec": spec,
             # Without a status, GitOps tools would take an untouched run for a healthy one.
             "status": structural_schema(Status) | {"default": {}},
         },
+        **cel(*transition_rules(spec)),
     }
     version = {
         "name": VERSION,

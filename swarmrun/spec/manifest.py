@@ -10,6 +10,7 @@ from swarmrun.errors import ManifestError
 from swarmrun.spec.approval import DIGEST_PATTERN
 from swarmrun.spec.base import DURATION_PATTERN, NAME_PATTERN, OBJECT_NAME_PATTERN
 from swarmrun.spec.models import URL_PATTERN
+from swarmrun.spec.pods import QUANTITY_PATTERN
 from swarmrun.spec.run import KIND, RUN_NAME_PATTERN, SwarmRun
 from swarmrun.spec.workers import HANDLER_PATTERN
 from swarmrun.spec.yaml_file import read_documents
@@ -20,6 +21,7 @@ _PATTERN_CURES = {
     NAME_PATTERN: "use letters and digits, with '-', '_' or '.' between them",
     OBJECT_NAME_PATTERN: "use lower-case letters and digits, with '-' or '.' between them",
     RUN_NAME_PATTERN: "use lower-case letters a to z, digits and '-', and start with a letter",
+    QUANTITY_PATTERN: "write a quantity such as 2, 500m or 4Gi",
     URL_PATTERN: "write an address that starts with http:// or https://",
     HANDLER_PATTERN: "write module:function, such as handlers:classify",
 }

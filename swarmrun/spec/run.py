@@ -15,6 +15,7 @@ from swarmrun.spec.builtin.catalogue import MODEL_FREE, wired
 from swarmrun.spec.fetching import PageCache
 from swarmrun.spec.inputs import Input, Sample
 from swarmrun.spec.models import Model
+from swarmrun.spec.pods import Pods, RedisChoice
 from swarmrun.spec.references import check_references
 from swarmrun.spec.reuse import Reuse
 from swarmrun.spec.swarming import ChildSwarm, Queen, Referee, Spawning, Stigmergy, Strategy, Topology
@@ -161,6 +162,17 @@ class Spec(SpecModel):
     page_cache: PageCache | None = None
     output: Output = Field(default_factory=Output)
     """Where the output is kept."""
+    suspend: bool = False
+    """Let the tasks in flight finish, and stop. Unset it to go on. A local run does not start."""
+    revision: Annotated[int, Field(ge=1, le=10**9)] = 1
+    """Raise it to start afresh, with a new budget and any change of spec. The earlier output stays."""
+    ttl_seconds_after_finished: Annotated[int, Field(ge=0, le=10**9)] = 0
+    """On a cluster, how long an ended run keeps its configuration and Redis's volume for inspection. Its
+    pods and credentials go at once, and the SwarmRun and its output stay."""
+    pods: Pods = Field(default_factory=Pods)
+    """On a cluster, the image, resources and placement of the run's pods. Ignored when local."""
+    redis: RedisChoice | None = None
+    """On a cluster, a shared Redis in place of one of the run's own. Ignored when local."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
+from swarmrun.spec.acceptance import Acceptance
 from swarmrun.spec.approval import Decision
 from swarmrun.spec.base import CamelModel
 
@@ -171,7 +172,7 @@ class Status(CamelModel):
         default_factory=list,
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
     )
-    """Finished is true on every ending."""
+    """Finished is true on every ending. A cluster run also has Ready, Reconciling and Stalled."""
     observed_generation: int = -1
     """The generation of the spec that this status describes."""
     tasks: TaskCounts = Field(default_factory=TaskCounts)
@@ -188,6 +189,7 @@ class Status(CamelModel):
     audit: AuditStatus | None = None
     started_at: str | None = None
     finished_at: str | None = None
+    accepted: Acceptance | None = None
 
     def with_conditions(self, earlier: "Status | None", now: str) -> Self:
         """This status with the conditions that follow from its phase. Unchanged ones keep their time."""
@@ -212,6 +214,10 @@ class Status(CamelModel):
 def timestamp(epoch_ms: float | None = None) -> str:
     moment = datetime.now(UTC) if epoch_ms is None else datetime.fromtimestamp(epoch_ms / 1000, UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def epoch_seconds(moment: str) -> float:
+    return datetime.fromisoformat(moment).timestamp()
 
 
 def clip(text: str, limit: int = MAX_MESSAGE_CHARS) -> str:

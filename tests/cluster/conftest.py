@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from tests.cluster.driver import SYSTEM, Cluster, Namespace, eventually
-from tests.cluster.hosts import Bare, Kind, call
+from tests.cluster.hosts import Bare, Kind
+from tests.cluster.installation import install
 
 
 def pytest_collection_modifyitems(items):
@@ -32,15 +33,6 @@ def choose_host():
     return give_up(f"this machine cannot host a cluster ({'; '.join(obstacles)})")
 
 
-def install_chart(host, images):
-    values = []
-    for part, image in images.items():
-        repository, _, tag = image.rpartition(":")
-        values.append(f"--set-string={part}.image.repository={repository},{part}.image.tag={tag}")
-    install = ["helm", "upgrade", "--install", "swarmrun", "helm/swarmrun", "--namespace", SYSTEM, "--wait"]
-    call(*host.prefix, *install, *values)
-
-
 @pytest.fixture(scope="session")
 def cluster(request):
     host = choose_host()(request)
@@ -51,13 +43,12 @@ def cluster(request):
     }
     with tempfile.TemporaryDirectory() as folder:
         socket = Path(folder, "proxy")
-        cluster = Cluster(host.prefix, images["agent"], socket)
-        Namespace(cluster, SYSTEM).create()
-        install_chart(host, images)
+        cluster = Cluster(host, images, socket)
         command = [*host.prefix, "kubectl", "proxy", "--unix-socket", socket]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as proxy:
             try:
                 eventually(socket.exists)
+                install(cluster)
                 yield cluster
             finally:
                 proxy.terminate()
@@ -68,7 +59,7 @@ def namespace(cluster):
     """Each module has its own, which enforces Pod Security `restricted`."""
     namespace = Namespace(cluster, f"test-{uuid.uuid4().hex[:8]}").create()
     yield namespace
-    cluster.kubectl("delete", "namespace", namespace.name, "--wait=false")
+    cluster.kubectl("delete", "namespace", namespace.name, "--wait=false", "--ignore-not-found")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -78,7 +69,8 @@ def pytest_runtest_makereport(item, call):
     if report.failed and (namespace := item.funcargs.get("namespace")):
         logs = ["logs", "--prefix", "--tail=40", "--ignore-errors", "--selector=app.kubernetes.io/component"]
         for title, where, arguments in (
-            ("objects", namespace.name, ["get", "swarmruns,pods,pvc,events"]),
+            ("objects", namespace.name, ["get", "swarmruns,pods,pvc"]),
+            ("warnings", namespace.name, ["get", "events", "--field-selector=type=Warning"]),
             ("pods' logs", namespace.name, logs),
             ("operator's log", SYSTEM, logs),
         ):

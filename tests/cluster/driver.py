@@ -5,7 +5,8 @@ import subprocess
 import sys
 import time
 
-from swarmrun.cluster.pods import config_map_mount, restricted_pod
+from swarmrun.cluster.conventions import USABLE_LABEL
+from swarmrun.cluster.pods import config_map_mount, is_ready, restricted_pod
 from tests.cluster.hosts import ROOT, call
 
 SYSTEM = "swarmrun-system"
@@ -13,6 +14,8 @@ SYSTEM = "swarmrun-system"
 COLLECTIONS = {
     "swarmruns": "apis/swarmrun.dev/v1alpha1",
     "jobs": "apis/batch/v1",
+    "networkpolicies": "apis/networking.k8s.io/v1",
+    **dict.fromkeys(["events", "serviceaccounts"], "api/v1"),
     **dict.fromkeys(["deployments", "replicasets", "statefulsets"], "apis/apps/v1"),
     **dict.fromkeys(["pods", "services", "secrets", "configmaps", "persistentvolumeclaims"], "api/v1"),
 }
@@ -23,7 +26,7 @@ def eventually(look, timeout=90):
     deadline = time.monotonic() + timeout
     while not (found := look()):
         assert time.monotonic() < deadline, f"not seen within {timeout} s"
-        time.sleep(0.25)
+        time.sleep(0.5)
     return found
 
 
@@ -40,15 +43,33 @@ def core_object(kind, name, **fields):
     return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **fields}
 
 
+def usable(found):
+    """A Secret or a service account, with the label that lets runs use it."""
+    return found | {"metadata": found["metadata"] | {"labels": {USABLE_LABEL: "true"}}}
+
+
+def names(objects):
+    return {each["metadata"]["name"] for each in objects}
+
+
+def holding(status):
+    """The conditions that are true, by type."""
+    return {each["type"]: each for each in status.get("conditions", []) if each["status"] == "True"}
+
+
 class Cluster:
-    def __init__(self, prefix, agent_image, proxy_socket):
-        self.prefix, self.agent_image, self._proxy_socket = prefix, agent_image, proxy_socket
+    def __init__(self, host, images, proxy_socket):
+        self.host, self.prefix, self._proxy_socket = host, host.prefix, proxy_socket
+        self.images, self.agent_image = images, images["agent"]
 
     def read(self, path):
-        """A GET through `kubectl proxy`, for tests that look often: kubectl is slow to start."""
-        return json.loads(
-            call("curl", "-sS", "--unix-socket", self._proxy_socket, f"http://localhost/{path}")
-        )
+        return self.request("GET", path)
+
+    def request(self, method, path, body=None, headers=()):
+        """Through `kubectl proxy`, for what tests do often: kubectl is slow to start."""
+        options = [f"-H{header}" for header in headers] + (["--data-binary", "@-"] if body else [])
+        curl = ["curl", "-sS", "--fail-with-body", "--unix-socket", self._proxy_socket, "-X", method]
+        return json.loads(call(*curl, *options, f"http://localhost/{path}", input=json.dumps(body)))
 
     def kubectl(self, *arguments, **options):
         return call(*self.prefix, "kubectl", *arguments, **options)
@@ -62,18 +83,44 @@ class Namespace:
         namespace = core_object("Namespace", self.name)
         namespace["metadata"]["labels"] = {"pod-security.kubernetes.io/enforce": "restricted"}
         self.apply(namespace)
+        eventually(lambda: self.find("serviceaccounts"))  # No pod can be made before the default one.
         return self
 
     def kubectl(self, *arguments, **options):
         return self.cluster.kubectl("--namespace", self.name, *arguments, **options)
 
     def apply(self, *objects):
-        self.kubectl(
-            "apply", "-f", "-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-        )
+        for each in objects:
+            version, kind = each["apiVersion"], each["kind"]
+            place = "" if kind == "Namespace" else f"namespaces/{self.name}/"
+            path = f"{'apis' if '/' in version else 'api'}/{version}/{place}{kind.lower()}s"
+            path += f"/{each['metadata']['name']}?fieldManager=test&force=true"
+            self.cluster.request("PATCH", path, each, ["Content-Type: application/apply-patch+yaml"])
 
-    def edit(self, run, **spec):
-        self.kubectl("patch", "swarmrun", run, "--type=merge", "--patch", json.dumps({"spec": spec}))
+    def edit(self, run, user=None, **spec):
+        headers = [
+            "Content-Type: application/merge-patch+json",
+            *([f"Impersonate-User: {user}"] if user else []),
+        ]
+        self.cluster.request("PATCH", self._path(run) + "?fieldValidation=Strict", {"spec": spec}, headers)
+
+    def _path(self, run):
+        return f"{COLLECTIONS['swarmruns']}/namespaces/{self.name}/swarmruns/{run}"
+
+    def kill(self, pod):
+        """SIGKILL for the pod's processes. Returns the time on the node."""
+        words = ["exec", pod, "--", "sh", "-c", "date +%s.%N; kill -9 -1"]
+        # The shell may be killed in turn, when its container ends.
+        command = [*self.cluster.prefix, "kubectl", "--namespace", self.name, *words]
+        return float(subprocess.run(command, capture_output=True, text=True).stdout)
+
+    def events(self, run):
+        """Their messages, by reason."""
+        about = (each for each in self.find("events") if each["involvedObject"]["name"] == run)
+        return {each["reason"]: each["message"] for each in about}
+
+    def await_status(self, run, holds, timeout=120):
+        return eventually(lambda: holds(status := self.status(run)) and status, timeout)
 
     def find(self, resource, selector=""):
         path = f"{COLLECTIONS[resource]}/namespaces/{self.name}/{resource}?labelSelector={selector}"
@@ -91,13 +138,13 @@ class Namespace:
         ]
 
     def run(self, name):
-        return self.cluster.read(f"{COLLECTIONS['swarmruns']}/namespaces/{self.name}/swarmruns/{name}")
+        return self.cluster.read(self._path(name))
 
     def status(self, run):
         return self.run(run)["status"]
 
-    def finish(self, run):
-        self.kubectl("wait", "--for=condition=Finished", "--timeout=150s", f"swarmrun/{run}")
+    def finish(self, run, seconds=150):
+        self.kubectl("wait", "--for=condition=Finished", f"--timeout={seconds}s", f"swarmrun/{run}")
         return self.status(run)
 
     def swarmrun_command(self, *arguments):
@@ -117,13 +164,14 @@ class Namespace:
     def results(self, run):
         return [json.loads(line) for line in call(*self.swarmrun_command("results", run)).splitlines()]
 
-    def serve_model(self):
+    def serve_model(self, latency=0):
         """Starts the scripted model server in a pod, and returns its base URL."""
-        source = (ROOT / "tests/support/model_server.py").read_text()
+        files = ROOT / "tests/support/model_server.py", ROOT / "tests/cluster/scripted_model.py"
+        sources = {file.name: file.read_text() for file in files}
         container = {
             "name": "model",
             "image": self.cluster.agent_image,
-            "command": ["python", "/source/model_server.py", "--host", "0.0.0.0", "--port", "8000"],
+            "command": ["python", "/source/scripted_model.py", str(latency)],
             "readinessProbe": {"tcpSocket": {"port": 8000}, "periodSeconds": 1},
         }
         mounts = [config_map_mount("source", "/source", "model")]
@@ -132,7 +180,8 @@ class Namespace:
         service = core_object(
             "Service", "model", spec={"selector": {"app": "model"}, "ports": [{"port": 8000}]}
         )
-        self.apply(core_object("ConfigMap", "model", data={"model_server.py": source}), service, pod)
+        self.apply(core_object("ConfigMap", "model", data=sources), service, pod)
+        eventually(lambda: is_ready(self.find("pods", "app=model")[0]))
         return f"http://model.{self.name}.svc:8000/v1"
 
     def ledger(self):

@@ -41,8 +41,16 @@ class Kind:
         self._kind = request.getfixturevalue("kind_cluster")
         self.prefix = ["env", f"KUBECONFIG={self._kind.kubeconfig_path.resolve()}"]
 
-    def build(self, dockerfile, name):
-        image = call("docker", "build", "--quiet", "--file", dockerfile, ".").split()[-1]
+    @property
+    def address(self):
+        """Where pods reach a server on this machine."""
+        gateways = call(
+            "docker", "network", "inspect", "kind", "-f", "{{range .IPAM.Config}}{{.Gateway}} {{end}}"
+        )
+        return next(each for each in gateways.split() if "." in each)
+
+    def build(self, dockerfile, name, context="."):
+        image = call("docker", "build", "--quiet", "--file", dockerfile, context).split()[-1]
         tagged = f"localhost/{name}:{image.removeprefix('sha256:')[:12]}"
         call("docker", "tag", image, tagged)
         self._kind.load_docker_image(tagged)
@@ -54,6 +62,8 @@ class Bare:
 
     redis_image = "localhost/base:1"
     prefix = (BARE_CLUSTER, "run")
+    # Where pods reach a server that was started under the prefix.
+    address = "10.200.0.1"
 
     @staticmethod
     def obstacle():
@@ -69,10 +79,10 @@ class Bare:
             call(BARE_CLUSTER, "up")
         call(BARE_CLUSTER, "load", self.redis_image)
 
-    def build(self, dockerfile, name):
+    def build(self, dockerfile, name, context="."):
         base = f"BASE_IMAGE={self.redis_image}"
         image = call(
-            BARE_CLUSTER, "build", "--quiet", "--build-arg", base, "--file", dockerfile, "."
+            BARE_CLUSTER, "build", "--quiet", "--build-arg", base, "--file", dockerfile, context
         ).split()[-1]
         # Tagged by content, so that a kept cluster notices a new build.
         tagged = f"localhost/{name}:{image[:12]}"

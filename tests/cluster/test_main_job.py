@@ -8,7 +8,7 @@ import time
 import pytest
 
 from swarmrun.cluster.pods import claim_mount, restricted_pod
-from tests.cluster.driver import core_object, eventually, swarm_run
+from tests.cluster.driver import core_object, eventually, holding, swarm_run, usable
 
 HANDLERS = """
 import os
@@ -51,7 +51,7 @@ def manifest(namespace):
     namespace.apply(
         core_object("ConfigMap", "rows", data={"reviews.csv": "id,text\n" + rows}),
         core_object("ConfigMap", "code", data={"handlers.py": HANDLERS}),
-        core_object("Secret", "llm", stringData={"api-key": "sk-test"}),
+        usable(core_object("Secret", "llm", stringData={"api-key": "sk-test"})),
     )
     schema = {"type": "object", "properties": {"sentiment": {"type": "string"}}, "required": ["sentiment"]}
     key = {"name": "llm", "key": "api-key"}
@@ -75,7 +75,7 @@ def manifest(namespace):
 
 @pytest.fixture(scope="module")
 def finished(namespace, manifest):
-    namespace.apply(manifest)
+    namespace.kubectl("apply", "-f", "-", input=json.dumps(manifest))
     return namespace.finish("reviews")
 
 
@@ -93,6 +93,8 @@ def test_the_status_holds_the_counts_the_synthesis_and_the_audit(namespace, fini
     assert finished["synthesis"]["text"].startswith("A summary of")
     assert len(finished["audit"]["digest"].removeprefix("sha256:")) == 64
     assert finished["observedGeneration"] == 1
+    assert holding(finished).keys() == {"Finished", "Ready"}
+    assert "sk-test" not in json.dumps([finished, namespace.find("events")])
     assert namespace.kubectl("get", "swarm").splitlines()[1].split()[:2] == ["reviews", "Succeeded"]
 
 
@@ -100,6 +102,12 @@ def test_the_operator_leaves_no_mark_on_the_metadata(namespace, finished):
     metadata = namespace.run("reviews")["metadata"]
     assert "finalizers" not in metadata
     assert list(metadata["annotations"]) == ["kubectl.kubernetes.io/last-applied-configuration"]
+
+
+def test_applying_it_again_changes_nothing(namespace, manifest, finished):
+    before = namespace.run("reviews")
+    namespace.kubectl("apply", "-f", "-", input=json.dumps(manifest))
+    assert namespace.run("reviews") == before
 
 
 def test_a_finished_run_holds_only_its_output(namespace, finished):

@@ -66,10 +66,14 @@ def dry_run(namespace, name="trial", **changes):
             },
             ['supported values: "openai", "anthropic"', "spec.agents.max", "spec.termination.deadline"],
         ),
+        (
+            {"pods": {"volumes": [{"mountPath": "/a", "hostPath": {"path": "/a"}}]}},
+            ["unknown field", "hostPath"],
+        ),
         ({"budgett": {}}, ['unknown field "spec.budgett"']),
         ({"name": "x" * 41}, ["metadata.name", "40"]),
     ],
-    ids=["rules", "more rules", "schema", "unknown field", "long name"],
+    ids=["rules", "more rules", "schema", "host path", "unknown field", "long name"],
 )
 def test_the_api_server_refuses_a_wrong_manifest(namespace, changes, messages):
     refused = dry_run(namespace, **changes)
@@ -94,6 +98,11 @@ def hopeless_runs(namespace):
     namespace.apply(
         swarm_run("unpriced", **SPEC | {"budget": {"usd": 1}}),
         swarm_run("stuck", **SPEC | {"inputs": [absent], "termination": {"startupDeadline": "10s"}}),
+        swarm_run(
+            "foreign",
+            **SPEC
+            | {"models": [MODEL | {"baseURL": "http://127.0.0.2:1"}], "pods": {"image": "127.0.0.1:1/a"}},
+        ),
         swarm_run("no-file", **SPEC | {"inputs": [{"uri": "nowhere.csv"}]}),
     )
 
@@ -105,10 +114,17 @@ def test_what_only_the_operator_can_check_fails_with_the_cure(namespace, hopeles
     assert namespace.belongings("unpriced") == []
 
 
+def test_the_chart_restricts_images_and_model_hosts(namespace, hopeless_runs):
+    status = namespace.finish("foreign")
+    assert (status["phase"], status["reason"]) == ("Failed", "NotAllowed")
+    assert "spec.pods.image" in status["message"] and "spec.models[0].baseURL" in status["message"]
+    assert namespace.belongings("foreign") == []
+
+
 def test_a_run_whose_monitor_never_starts_fails_at_the_deadline(namespace, hopeless_runs):
     status = namespace.finish("stuck")
     assert (status["phase"], status["reason"]) == ("Failed", "StartupDeadlineExceeded")
-    assert "stuck-monitor" in status["message"]
+    assert "the ConfigMap absent does not exist" in status["message"]
     eventually(lambda: namespace.belongings("stuck") == ["persistentvolumeclaims/stuck-output"])
 
 

@@ -21,6 +21,8 @@ TICK_SECONDS = 0.1
 # A short wait lets one exchange serve many calls that end close together.
 LINGER_SECONDS, LINGER_FROM_CLAIMS = 0.004, 16
 STUCK_GRACE_SECONDS = 10
+# How long an agent that is told to stop waits for a Redis that may have been deleted with the run.
+LAST_TRY_SECONDS = 10
 
 
 class Shift:
@@ -90,11 +92,12 @@ class Shift:
         request.notice = next(filter(None, (tier.trouble for tier in self._tiers.values())), None)
         if not self._leaving:
             request.room, request.room_by_worker = self.crew.room(), self.crew.room_by_worker()
+        give_up_at = time.monotonic() + LAST_TRY_SECONDS
         while True:
             try:
                 return await self._board.exchange(request)
             except UNAVAILABLE:
-                if self._recall_at is not None and time.monotonic() > self._recall_at:
+                if self._recall_at is not None and time.monotonic() > min(self._recall_at, give_up_at):
                     raise
                 await asyncio.sleep(RECONNECT_SECONDS)
 

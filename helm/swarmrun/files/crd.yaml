@@ -1182,6 +1182,241 @@ spec:
                     type: string
                 type: object
                 default: {}
+              suspend:
+                default: false
+                description: Let the tasks in flight finish, and stop. Unset it to go on. A local run does not start.
+                type: boolean
+              revision:
+                default: 1
+                description: Raise it to start afresh, with a new budget and any change of spec. The earlier output stays.
+                maximum: 1000000000
+                minimum: 1
+                type: integer
+              ttlSecondsAfterFinished:
+                default: 0
+                description: On a cluster, how long an ended run keeps its configuration and Redis's volume for inspection. Its pods and credentials go at once, and the SwarmRun and its output stay.
+                maximum: 1000000000
+                minimum: 0
+                type: integer
+              pods:
+                description: On a cluster, the image, resources and placement of the run's pods. Ignored when local.
+                properties:
+                  image:
+                    maxLength: 512
+                    pattern: ^[-._:/@a-zA-Z0-9]+$
+                    type: string
+                    description: The image of the agents and the monitor, built on the agent image. By default the chart's.
+                  imagePullSecrets:
+                    items:
+                      properties:
+                        name:
+                          description: The name of an object in the run's namespace.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    description: For all of the run's pods.
+                  nodeSelector:
+                    type: object
+                    description: For all of the run's pods.
+                    additionalProperties:
+                      type: string
+                  tolerations:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          enum:
+                          - Equal
+                          - Exists
+                          type: string
+                        value:
+                          type: string
+                        effect:
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          type: string
+                        tolerationSeconds:
+                          type: integer
+                      type: object
+                    maxItems: 64
+                    type: array
+                    description: For all of the run's pods.
+                  serviceAccountName:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                    description: The identity of the agents and the monitor with a cloud provider. Its Kubernetes token is never mounted. By default the run has an account of its own, with no rights.
+                  env:
+                    items:
+                      properties:
+                        name:
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z][-._a-zA-Z0-9]*$
+                          type: string
+                        value:
+                          type: string
+                        valueFrom:
+                          properties:
+                            secretKeyRef:
+                              properties:
+                                name:
+                                  description: The name of an object in the run's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                key:
+                                  type: string
+                              required:
+                              - name
+                              - key
+                              type: object
+                            configMapKeyRef:
+                              properties:
+                                name:
+                                  description: The name of an object in the run's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                key:
+                                  type: string
+                              required:
+                              - name
+                              - key
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: give either secretKeyRef or configMapKeyRef
+                            rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give value or valueFrom, not both
+                        rule: '!has(self.value) || !has(self.valueFrom)'
+                      - message: names that start with SWARMRUN_ are reserved
+                        rule: "!self.name.startsWith('SWARMRUN_')"
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                    description: Variables for the agents and the monitor.
+                  volumes:
+                    items:
+                      properties:
+                        mountPath:
+                          description: An absolute path. /config, /credentials, /handlers and /tmp are taken.
+                          maxLength: 1024
+                          pattern: ^(/[^/:]+)+$
+                          type: string
+                        configMapRef:
+                          properties:
+                            name:
+                              description: The name of an object in the run's namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        secretRef:
+                          properties:
+                            name:
+                              description: The name of an object in the run's namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        volumeClaimRef:
+                          properties:
+                            name:
+                              description: The name of an object in the run's namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                          description: Every agent mounts it, so its access mode must allow that.
+                        emptyDir:
+                          properties:
+                            medium:
+                              type: string
+                              enum:
+                              - Memory
+                            sizeLimit:
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          description: Scratch space of each pod's own.
+                        readOnly:
+                          default: false
+                          description: Whether a claim is mounted read-only.
+                          type: boolean
+                      required:
+                      - mountPath
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give one of configMapRef, secretRef, volumeClaimRef and emptyDir
+                        rule: '[has(self.configMapRef), has(self.secretRef), has(self.volumeClaimRef), has(self.emptyDir)].exists_one(x, x)'
+                    maxItems: 32
+                    type: array
+                    description: Folders for the agents.
+                  resources:
+                    description: Of each agent.
+                    properties:
+                      requests:
+                        type: object
+                        description: By default 100m of cpu and 128Mi of memory, for those that have no limit.
+                        x-kubernetes-preserve-unknown-fields: true
+                      limits:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                  monitorResources:
+                    description: Of the monitor.
+                    properties:
+                      requests:
+                        type: object
+                        description: By default 100m of cpu and 128Mi of memory, for those that have no limit.
+                        x-kubernetes-preserve-unknown-fields: true
+                      limits:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                  redisResources:
+                    description: Of the run's own Redis.
+                    properties:
+                      requests:
+                        type: object
+                        description: By default 100m of cpu and 128Mi of memory, for those that have no limit.
+                        x-kubernetes-preserve-unknown-fields: true
+                      limits:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                type: object
+                default: {}
+              redis:
+                description: On a cluster, a shared Redis in place of one of the run's own. Ignored when local.
+                properties:
+                  shared:
+                    description: The name of a Redis in the chart's value sharedRedis.
+                    maxLength: 63
+                    pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                    type: string
+                required:
+                - shared
+                type: object
             required:
             - workers
             type: object
@@ -1225,7 +1460,7 @@ spec:
                 description: The same, for people.
                 type: string
               conditions:
-                description: Finished is true on every ending.
+                description: Finished is true on every ending. A cluster run also has Ready, Reconciling and Stalled.
                 items:
                   properties:
                     type:
@@ -1504,5 +1739,151 @@ spec:
                 type: string
               finishedAt:
                 type: string
+              accepted:
+                description: On a cluster, the spec that is in force. It differs from .spec while an edit is refused.
+                properties:
+                  revision:
+                    type: integer
+                  generation:
+                    type: integer
+                  digest:
+                    description: Of the whole spec, within the chart's limits.
+                    type: string
+                  sections:
+                    description: A digest of each field of the spec, to tell what an edit has changed.
+                    type: object
+                    additionalProperties:
+                      type: string
+                  answers:
+                    description: A digest of each part that must stay the same within a revision.
+                    type: object
+                    additionalProperties:
+                      type: string
+                  limit:
+                    type: integer
+                  sharedRedis:
+                    type: string
+                  images:
+                    description: The chart's images when the run started. It keeps them through an upgrade.
+                    type: object
+                    additionalProperties:
+                      type: string
+                  since:
+                    description: When the run was last started, continued or resumed.
+                    type: string
+                  heard:
+                    default: false
+                    description: Whether the monitor has reported since then.
+                    type: boolean
+                required:
+                - revision
+                - generation
+                - digest
+                - sections
+                - answers
+                - images
+                - since
+                type: object
             type: object
             default: {}
+        x-kubernetes-validations:
+        - rule: self.spec.revision >= oldSelf.spec.revision
+          message: spec.revision cannot go down
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?uri) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?uri) : [])"
+          message: spec.inputs.uri cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?ref) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?ref) : [])"
+          message: spec.inputs.ref cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?configMapRef) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?configMapRef) : [])"
+          message: spec.inputs.configMapRef cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?volumeClaimRef) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?volumeClaimRef) : [])"
+          message: spec.inputs.volumeClaimRef cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?upload) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?upload) : [])"
+          message: spec.inputs.upload cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?format) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?format) : [])"
+          message: spec.inputs.format cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?chunk) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?chunk) : [])"
+          message: spec.inputs.chunk cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?sheet) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?sheet) : [])"
+          message: spec.inputs.sheet cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?rowsAt) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?rowsAt) : [])"
+          message: spec.inputs.rowsAt cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?headerRow) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?headerRow) : [])"
+          message: spec.inputs.headerRow cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?columns) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?columns) : [])"
+          message: spec.inputs.columns cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?delimiter) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?delimiter) : [])"
+          message: spec.inputs.delimiter cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?encoding) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?encoding) : [])"
+          message: spec.inputs.encoding cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?idField) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?idField) : [])"
+          message: spec.inputs.idField cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?worker) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?worker) : [])"
+          message: spec.inputs.worker cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?workers) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?workers) : [])"
+          message: spec.inputs.workers cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?areaField) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?areaField) : [])"
+          message: spec.inputs.areaField cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?priorityField) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?priorityField) : [])"
+          message: spec.inputs.priorityField cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?workerField) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?workerField) : [])"
+          message: spec.inputs.workerField cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?modelField) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?modelField) : [])"
+          message: spec.inputs.modelField cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?ttlMsField) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?ttlMsField) : [])"
+          message: spec.inputs.ttlMsField cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.inputs) ? self.spec.inputs.map(each, each.?maxTokensPerExecutionField) : []) == (has(oldSelf.spec.inputs) ? oldSelf.spec.inputs.map(each, each.?maxTokensPerExecutionField) : [])"
+          message: spec.inputs.maxTokensPerExecutionField cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || [self.spec.?sample] == [oldSelf.spec.?sample]
+          message: spec.sample cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.models) ? self.spec.models.map(each, each.?name) : []) == (has(oldSelf.spec.models) ? oldSelf.spec.models.map(each, each.?name) : [])"
+          message: spec.models.name cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.models) ? self.spec.models.map(each, each.?provider) : []) == (has(oldSelf.spec.models) ? oldSelf.spec.models.map(each, each.?provider) : [])"
+          message: spec.models.provider cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.models) ? self.spec.models.map(each, each.?model) : []) == (has(oldSelf.spec.models) ? oldSelf.spec.models.map(each, each.?model) : [])"
+          message: spec.models.model cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.models) ? self.spec.models.map(each, each.?fallback) : []) == (has(oldSelf.spec.models) ? oldSelf.spec.models.map(each, each.?fallback) : [])"
+          message: spec.models.fallback cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?name) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?name) : [])"
+          message: spec.workers.name cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?builtin) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?builtin) : [])"
+          message: spec.workers.builtin cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?model) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?model) : [])"
+          message: spec.workers.model cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?instructions) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?instructions) : [])"
+          message: spec.workers.instructions cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?prompt) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?prompt) : [])"
+          message: spec.workers.prompt cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?fetch) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?fetch) : [])"
+          message: spec.workers.fetch cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?handler) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?handler) : [])"
+          message: spec.workers.handler cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?reads) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?reads) : [])"
+          message: spec.workers.reads cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?after) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?after) : [])"
+          message: spec.workers.after cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?schedule) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?schedule) : [])"
+          message: spec.workers.schedule cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?remember) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?remember) : [])"
+          message: spec.workers.remember cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?configMapRef) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?configMapRef) : [])"
+          message: spec.workers.configMapRef cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?maxOutputTokens) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?maxOutputTokens) : [])"
+          message: spec.workers.maxOutputTokens cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?repairs) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?repairs) : [])"
+          message: spec.workers.repairs cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?escalateTo) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?escalateTo) : [])"
+          message: spec.workers.escalateTo cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?maxTokensPerExecution) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?maxTokensPerExecution) : [])"
+          message: spec.workers.maxTokensPerExecution cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?spawn) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?spawn) : [])"
+          message: spec.workers.spawn cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?swarm) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?swarm) : [])"
+          message: spec.workers.swarm cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || (has(self.spec.workers) ? self.spec.workers.map(each, each.?consensus) : []) == (has(oldSelf.spec.workers) ? oldSelf.spec.workers.map(each, each.?consensus) : [])"
+          message: spec.workers.consensus cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || [self.spec.?objective] == [oldSelf.spec.?objective]
+          message: spec.objective cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || [self.spec.?pageCache.?maxBytes] == [oldSelf.spec.?pageCache.?maxBytes]
+          message: spec.pageCache.maxBytes cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || [self.spec.?redis.?shared] == [oldSelf.spec.?redis.?shared]
+          message: spec.redis.shared cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.

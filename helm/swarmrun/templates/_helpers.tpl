@@ -18,3 +18,28 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- define "swarmrun.image" -}}
 {{ (first .).repository }}:{{ (first .).tag | default (last .).AppVersion }}
 {{- end }}
+
+{{/* What swarmrun_operator/settings.py reads. */}}
+{{- define "swarmrun.settings" -}}
+images:
+  agent: {{ include "swarmrun.image" (list .Values.agent.image .Chart) | quote }}
+  redis: {{ include "swarmrun.image" (list .Values.redis.image .Chart) | quote }}
+namespaces: {{ toJson .Values.namespaces }}
+limits: {{ toJson .Values.limits }}
+credentialRotation: {{ .Values.credentialRotation }}
+{{- with .Values.sharedRedis }}
+sharedRedis:
+  {{- range $name, $server := . }}
+  {{ quote $name }}: {url: {{ quote $server.url }}, credentials: /shared-redis/{{ $name }}}
+  {{- end }}
+{{- end }}
+networkPolicy:
+  enabled: {{ .Values.networkPolicy.enabled }}
+  ingress: {{ toJson .Values.networkPolicy.ingress }}
+  egress: {{ toJson .Values.networkPolicy.egress }}
+  operator:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ quote .Release.Namespace }}}
+    podSelector:
+      matchLabels: {{- include "swarmrun.selector" . | nindent 8 }}
+{{- end }}

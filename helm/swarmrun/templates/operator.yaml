@@ -15,6 +15,11 @@ spec:
       labels: {{- include "swarmrun.labels" . | nindent 8 }}
     spec:
       serviceAccountName: {{ include "swarmrun.operatorName" . }}
+      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" }}
+      {{- with get $.Values.operator $field }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
       terminationGracePeriodSeconds: 10
       securityContext:
         runAsNonRoot: true
@@ -24,14 +29,18 @@ spec:
           image: {{ include "swarmrun.image" (list .Values.operator.image .Chart) | quote }}
           command: [python, -m, swarmrun_operator]
           args:
-            - --agent-image={{ include "swarmrun.image" (list .Values.agent.image .Chart) }}
-            - --redis-image={{ include "swarmrun.image" (list .Values.redis.image .Chart) }}
+            - --settings
+            - {{ include "swarmrun.settings" . | fromYaml | toJson | quote }}
           ports:
             - {name: health, containerPort: 8080}
+            - {name: metrics, containerPort: 9090}
           startupProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 1
             failureThreshold: 180
+          readinessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 10
           livenessProbe:
             httpGet: {path: /healthz, port: health}
             timeoutSeconds: 10
@@ -41,3 +50,13 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+      {{- with .Values.sharedRedis }}
+          volumeMounts:
+            {{- range $name, $_ := . }}
+            - {name: redis-{{ $name }}, mountPath: /shared-redis/{{ $name }}, readOnly: true}
+            {{- end }}
+      volumes:
+        {{- range $name, $server := . }}
+        - {name: redis-{{ $name }}, secret: {secretName: {{ quote $server.secretName }}}}
+        {{- end }}
+      {{- end }}

@@ -5,12 +5,17 @@ metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace }}
   labels: {{- include "swarmrun.labels" . | nindent 4 }}
+{{- range $namespace := .Values.namespaces | default (list "") }}
+{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ $kind }}
 metadata:
   name: {{ $name }}
-  labels: {{- include "swarmrun.labels" . | nindent 4 }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "swarmrun.labels" $ | nindent 4 }}
 rules:
   - apiGroups: [swarmrun.dev]
     resources: [swarmruns]
@@ -21,30 +26,42 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [list, watch, create, patch, delete]
-  - apiGroups: [""]
-    resources: [configmaps, services]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
     verbs: [list, watch, create, patch, delete]
   - apiGroups: [""]
-    resources: [persistentvolumeclaims]
+    resources: [services]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [configmaps, persistentvolumeclaims, serviceaccounts]
     verbs: [get, list, watch, create, patch, delete]
-  # Each run's Redis password, by name.
+  # By name only: each run's Redis passwords, and the labels of the Secrets that it asks for.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create, patch, delete]
+  # A patch marks the pod that should go first.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
+  # Only an Event says why a StatefulSet has no pod.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: {{ $kind }}Binding
 metadata:
   name: {{ $name }}
-  labels: {{- include "swarmrun.labels" . | nindent 4 }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "swarmrun.labels" $ | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
+  kind: {{ $kind }}
   name: {{ $name }}
 subjects:
   - kind: ServiceAccount
     name: {{ $name }}
-    namespace: {{ .Release.Namespace }}
+    namespace: {{ $.Release.Namespace }}
+{{- end }}

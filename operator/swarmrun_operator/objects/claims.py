@@ -1,14 +1,19 @@
 """Volume claims, and the rules that keep an output safe."""
 
+import json
+
 from swarmrun.cluster.conventions import (
     OUTPUT,
     READER_IMAGE_ANNOTATION,
+    READER_PLACEMENT_ANNOTATION,
     UID_LABEL,
     KubeObject,
     output_claim_name,
 )
 from swarmrun.cluster.pods import is_terminating
-from swarmrun.spec.run import KIND, Output
+from swarmrun.spec import Spec
+from swarmrun.spec.run import KIND
+from swarmrun_operator.objects.tenancy import placement
 from swarmrun_operator.observed import Run
 
 _CHOSEN_AT_CREATION = ("accessModes", "resources", "storageClassName")
@@ -24,10 +29,13 @@ def claim_spec(size: str, storage_class: str | None, existing: KubeObject | None
     return spec if storage_class is None else spec | {"storageClassName": storage_class}
 
 
-def output_claim(run: Run, output: Output, image: str, existing: KubeObject | None) -> KubeObject:
+def output_claim(run: Run, spec: Spec, image: str, existing: KubeObject | None) -> KubeObject:
     claim = run.child("v1", "PersistentVolumeClaim", OUTPUT, output_claim_name(run.name))
-    metadata = claim["metadata"]
-    metadata["annotations"] = {READER_IMAGE_ANNOTATION: image}
+    metadata, output = claim["metadata"], spec.output
+    metadata["annotations"] = {
+        READER_IMAGE_ANNOTATION: image,
+        READER_PLACEMENT_ANNOTATION: json.dumps(placement(spec.pods)),
+    }
     if existing:
         metadata["labels"][UID_LABEL] = existing["metadata"].get("labels", {}).get(UID_LABEL, "")
     # A run deletes only a volume that it made. One that it found holds what someone chose to keep.

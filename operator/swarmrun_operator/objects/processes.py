@@ -1,6 +1,7 @@
-"""The monitor and the agents: each a Deployment, and a ConfigMap with its RunConfig."""
+"""The monitor and each pool of agents: a Deployment, and a ConfigMap with its RunConfig."""
 
 import math
+from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from swarmrun.cluster.conventions import (
     MONITOR,
     OUTPUT_FOLDER,
     OUTPUT_MOUNT,
+    POOL_LABEL,
     REDIS,
     KubeObject,
     output_claim_name,
@@ -18,78 +20,182 @@ from swarmrun.cluster.pods import (
     Mount,
     claim_mount,
     config_map_mount,
-    requests,
     restricted_pod,
     scratch_mount,
+    secret_mount,
 )
 from swarmrun.launch import RunConfig
-from swarmrun.spec import Spec
-from swarmrun_operator.objects.redis import PASSWORD_KEY, redis_url
+from swarmrun.outputs.revisions import revision_location
+from swarmrun.remote.access import secret_prefix
+from swarmrun.spec import Input, Spec
+from swarmrun.spec.acceptance import Acceptance
+from swarmrun.spec.reuse import Reuse
+from swarmrun_operator.objects.credentials import CREDENTIALS
+from swarmrun_operator.objects.redis import redis_url
+from swarmrun_operator.objects.tenancy import ACCOUNT, placement, resources
 from swarmrun_operator.observed import Manifest, Run
 
+CONFIG_KEY = "run.json"
 # Where a custom image keeps its handlers and files.
 _HOME = Path("/app")
-_SCRATCH = "/scratch"
-_GRACE_BEYOND_DRAIN_SECONDS = 5
+_SCRATCH, _CREDENTIALS = "/scratch", "/credentials"
+_MONITOR_GRACE_SECONDS, _GRACE_BEYOND_DRAIN_SECONDS = 30, 5
 _MODULES = {AGENT: launch.AGENT_MODULE, MONITOR: launch.MONITOR_MODULE}
+# Editing these restarts no agent.
+_UNUSED_BY_AGENTS = {
+    **dict.fromkeys(
+        ["approval", "budget", "inputs", "limit", "open", "output", "pods", "redis", "reuse"], True
+    ),
+    **dict.fromkeys(["revision", "sample", "strategy", "suspend", "ttl_seconds_after_finished"], True),
+    "agents": {"min", "max", "max_abandons"},
+    "termination": {"deadline", "unclaimed_below", "convergence"},
+}
+# What makes a spec valid without them.
+_STAND_INS = {"inputs": [{"items": [{}]}], "budget": {"tokens": 1}}
 
 
-def monitor_objects(run: Run, manifest: Manifest, image: str) -> list[KubeObject]:
-    inputs, input_homes = _input_mounts(manifest.spec)
-    config = _config(run, manifest).model_copy(
-        update={"generation": run.generation, "input_homes": input_homes}
-    )
-    mounts = [
-        claim_mount("output", OUTPUT_MOUNT, output_claim_name(run.name)),
-        scratch_mount("scratch", _SCRATCH),
-        *inputs,
-    ]
-    rollout = {"replicas": 1, "strategy": {"type": "Recreate"}}
-    return _process(run, MONITOR, image, config, rollout, mounts=mounts, variables=[])
+class Processes:
+    def __init__(self, run: Run, manifest: Manifest, accepted: Acceptance) -> None:
+        self._run, self._spec, self._accepted = run, manifest.spec, accepted
+        self._image = manifest.spec.pods.image or accepted.images[AGENT]
+        self._config = RunConfig(
+            name=run.name,
+            spec=manifest.spec,
+            tariffs=manifest.tariffs,
+            home=_HOME,
+            handler_homes=[Path(mount.path) for mount in _handler_mounts(manifest.spec)],
+            output=Path(revision_location(OUTPUT_FOLDER, accepted.revision)),
+            scratch=Path(_SCRATCH),
+        )
 
-
-def agent_objects(run: Run, manifest: Manifest, image: str, replicas: int) -> list[KubeObject]:
-    # Two tiers may use the same key of different Secrets, and a key need not be a variable's name.
-    keys = {
-        model.name: (f"SWARMRUN_API_KEY_{number}", secret)
-        for number, model in enumerate(manifest.spec.models)
-        if (secret := model.api_key_secret_ref)
-    }
-    config = _config(run, manifest._replace(spec=_used_by_agents(manifest.spec)))
-    config.key_variables = {tier: variable for tier, (variable, _) in keys.items()}
-    variables = [
-        {"name": launch.AGENT_NAME_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
-        *(_from_secret(variable, secret.name, secret.key) for variable, secret in keys.values()),
-    ]
-    within_ceiling = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": "50%"}}
-    rollout = {"replicas": replicas, "strategy": within_ceiling}
-    return _process(run, AGENT, image, config, rollout, mounts=[], variables=variables)
-
-
-def _used_by_agents(spec: Spec) -> Spec:
-    """The spec with constants in place of what agents do not read, so that editing that restarts none."""
-    used = spec.model_dump(mode="json", exclude_none=True, include={"models", "workers", "synthesis"})
-    return Spec.model_validate(
-        used
-        | {
-            "agents": {"concurrency": spec.agents.concurrency},
-            "termination": {"startupDeadline": spec.termination.startup_deadline},
-            "inputs": [{"items": [{}]}],
-            "budget": {"tokens": 1},
+    def monitor(self, *, with_inputs: bool) -> list[KubeObject]:
+        """To record a decision it needs only the output, and the rest may have been deleted since."""
+        spec, accepted = self._spec, self._accepted
+        sources = [*spec.inputs, spec.reuse]
+        output = claim_mount("output", OUTPUT_MOUNT, output_claim_name(self._run.name))
+        # A pod that names a claim twice never starts, so each source is mounted once.
+        *inputs, reused = (output if _is_on(each, output) else _source_mount(each) for each in sources)
+        homes = {number: Path(mount.path) for number, mount in enumerate(inputs) if mount}
+        images = {AGENT: self._image, MONITOR: self._image} | (
+            {} if spec.redis else {REDIS: accepted.images[REDIS]}
+        )
+        own = {
+            "generation": accepted.generation,
+            "input_homes": homes,
+            "reuse_home": reused and Path(reused.path),
+            "images": images,
         }
-    )
+        config = self._config_map(MONITOR, self._config.model_copy(update=own))
+        needed = [*inputs, reused, *_handler_mounts(spec)] if with_inputs else []
+        mounts = list(
+            {
+                each.name: each for each in (output, scratch_mount("scratch", _SCRATCH), *needed) if each
+            }.values()
+        )
+        secrets = (each.credentials_secret_ref for each in sources if each and with_inputs)
+        container = {
+            "resources": resources(spec.pods.monitor_resources),
+            "envFrom": [
+                {"prefix": secret_prefix(secret), "secretRef": {"name": secret.name}}
+                for secret in dict.fromkeys(filter(None, secrets))
+            ],
+        }
+        pod = self._pod(MONITOR, config, container, mounts, _MONITOR_GRACE_SECONDS)
+        return [config, self._deployment(MONITOR, pod, {"replicas": 1, "strategy": {"type": "Recreate"}})]
+
+    def agents(self, pools: dict[str, int]) -> list[KubeObject]:
+        spec = self._spec
+        # Two tiers may use the same key of different Secrets, and a key need not be a variable's name.
+        keys = {
+            model.name: (f"SWARMRUN_API_KEY_{number}", secret)
+            for number, model in enumerate(spec.models)
+            if (secret := model.api_key_secret_ref)
+        }
+        used = spec.model_dump(mode="json", exclude_none=True, exclude=_UNUSED_BY_AGENTS)  # type: ignore[arg-type]
+        # Long enough for any task, so that scaling down repeats no call. An idle agent leaves at once.
+        drain = max(worker.timeout_seconds for worker in spec.workers)
+        own = {
+            "spec": Spec.model_validate(used | _STAND_INS),
+            "key_variables": {tier: variable for tier, (variable, _) in keys.items()},
+            "drain_seconds": drain,
+        }
+        config = self._config_map(AGENT, self._config.model_copy(update=own))
+        variables = [
+            {"name": launch.AGENT_NAME_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
+            *({"name": name, "valueFrom": {"secretKeyRef": key.as_json()}} for name, key in keys.values()),
+        ]
+        mounts, grace = (
+            [*_handler_mounts(spec), *_own_mounts(spec)],
+            math.ceil(drain) + _GRACE_BEYOND_DRAIN_SECONDS,
+        )
+        within_ceiling = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": "50%"}}
+        objects = [config]
+        for pool, replicas in pools.items():
+            env = [*variables, {"name": launch.AGENT_POOL_VARIABLE, "value": pool}]
+            pod = self._pod(
+                AGENT, config, {"env": env, "resources": resources(spec.pods.resources)}, mounts, grace
+            )
+            objects.append(
+                self._deployment(AGENT, pod, {"replicas": replicas, "strategy": within_ceiling}, pool)
+            )
+        return objects
+
+    def _config_map(self, component: str, config: RunConfig) -> KubeObject:
+        text = config.model_dump_json(exclude_none=True)
+        # Named by its content: a change restarts the pods, and no node can serve them a stale copy.
+        name = f"{self._run.child_name(component)}-{_short_hash(text)}"
+        return self._run.child("v1", "ConfigMap", component, name) | {
+            "immutable": True,
+            "data": {CONFIG_KEY: text},
+        }
+
+    def _pod(
+        self, component: str, config: KubeObject, container: KubeObject, mounts: list[Mount], grace: int
+    ) -> KubeObject:
+        run, pods = self._run, self._spec.pods
+        settings = {
+            "HOME": "/tmp",
+            launch.REDIS_URL_VARIABLE: redis_url(run, self._accepted),
+            launch.REDIS_CREDENTIALS_VARIABLE: _CREDENTIALS,
+            launch.BOARD_VARIABLE: run.board(self._accepted.revision),
+        }
+        variables = [
+            *({"name": name, "value": value} for name, value in settings.items()),
+            *container.get("env", ()),
+            *(each.as_json() for each in pods.env or ()),
+        ]
+        container = container | {
+            "name": component,
+            "image": self._image,
+            "command": ["python", "-m", _MODULES[component], f"/config/{CONFIG_KEY}"],
+            "env": list({each["name"]: each for each in variables}.values()),
+        }
+        own = [
+            config_map_mount("config", "/config", config["metadata"]["name"]),
+            secret_mount("credentials", _CREDENTIALS, run.child_name(CREDENTIALS)),
+            scratch_mount("tmp", "/tmp"),
+        ]
+        account = {"serviceAccountName": pods.service_account_name or run.child_name(ACCOUNT)}
+        return restricted_pod(container, [*own, *mounts], grace) | placement(pods) | account
+
+    def _deployment(
+        self, component: str, pod: KubeObject, rollout: KubeObject, pool: str | None = None
+    ) -> KubeObject:
+        # A worker's name is fit for a label, and not for an object.
+        name = self._run.child_name(component) + (f"-{_short_hash(pool)[:6]}" if pool else "")
+        head = self._run.child("apps/v1", "Deployment", component, name)
+        labels = head["metadata"]["labels"]
+        if pool is not None:
+            labels[POOL_LABEL] = pool
+        template = {"metadata": {"labels": labels}, "spec": pod}
+        return head | {
+            "spec": rollout
+            | {"revisionHistoryLimit": 0, "selector": {"matchLabels": labels}, "template": template}
+        }
 
 
-def _config(run: Run, manifest: Manifest) -> RunConfig:
-    return RunConfig(
-        name=run.name,
-        spec=manifest.spec,
-        tariffs=manifest.tariffs,
-        home=_HOME,
-        handler_homes=[Path(mount.path) for mount in _handler_mounts(manifest.spec)],
-        output=Path(OUTPUT_FOLDER),
-        scratch=Path(_SCRATCH),
-    )
+def _short_hash(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:10]
 
 
 def _handler_mounts(spec: Spec) -> list[Mount]:
@@ -97,67 +203,29 @@ def _handler_mounts(spec: Spec) -> list[Mount]:
     return [config_map_mount(f"handlers-{n}", f"/handlers/{name}", name) for n, name in enumerate(names)]
 
 
-def _input_mounts(spec: Spec) -> tuple[list[Mount], dict[int, Path]]:
-    """Each source once, since a pod that names a claim twice never starts; and each input's home."""
-    mounts: dict[str, Mount] = {}
-    homes = {}
-    for number, source in enumerate(spec.inputs):
-        volume = f"input-{number}"
-        if reference := source.config_map_ref:
-            mount = config_map_mount(volume, f"/inputs/configmaps/{reference.name}", reference.name)
-        elif reference := source.volume_claim_ref:
-            mount = claim_mount(volume, f"/inputs/claims/{reference.name}", reference.name, read_only=True)
-        else:
-            continue
-        mounts.setdefault(mount.path, mount)
-        homes[number] = Path(mount.path)
-    return list(mounts.values()), homes
+def _own_mounts(spec: Spec) -> Iterator[Mount]:
+    for number, volume in enumerate(spec.pods.volumes or ()):
+        name, path = f"volume-{number}", volume.mount_path
+        if volume.config_map_ref:
+            yield config_map_mount(name, path, volume.config_map_ref.name)
+        elif volume.secret_ref:
+            yield secret_mount(name, path, volume.secret_ref.name)
+        elif volume.volume_claim_ref:
+            yield claim_mount(name, path, volume.volume_claim_ref.name, read_only=volume.read_only)
+        elif volume.empty_dir:
+            yield Mount(name, path, {"emptyDir": volume.empty_dir.as_json()})
 
 
-def _from_secret(variable: str, secret: str, key: str) -> KubeObject:
-    return {"name": variable, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
+def _is_on(source: Input | Reuse | None, volume: Mount) -> bool:
+    claim = source and source.volume_claim_ref
+    return bool(claim and claim.name == volume.source["persistentVolumeClaim"]["claimName"])
 
 
-def _process(
-    run: Run,
-    component: str,
-    image: str,
-    config: RunConfig,
-    rollout: KubeObject,
-    *,
-    mounts: list[Mount],
-    variables: list[KubeObject],
-) -> list[KubeObject]:
-    text = config.model_dump_json(exclude_none=True)
-    # Named by its content: a change restarts the pods, and no node can serve them a stale copy.
-    config_name = f"{run.child_name(component)}-{sha256(text.encode()).hexdigest()[:10]}"
-    container = {
-        "name": component,
-        "image": image,
-        "command": ["python", "-m", _MODULES[component], "/config/run.json"],
-        "env": [
-            {"name": "HOME", "value": "/tmp"},
-            {"name": launch.REDIS_URL_VARIABLE, "value": redis_url(run)},
-            _from_secret(launch.REDIS_PASSWORD_VARIABLE, run.child_name(REDIS), PASSWORD_KEY),
-            *variables,
-        ],
-        "resources": requests("100m", "128Mi"),
-    }
-    mounts = [
-        config_map_mount("config", "/config", config_name),
-        scratch_mount("tmp", "/tmp"),
-        *_handler_mounts(config.spec),
-        *mounts,
-    ]
-    pod = restricted_pod(container, mounts, math.ceil(config.drain_seconds) + _GRACE_BEYOND_DRAIN_SECONDS)
-    labels = run.labels(component)
-    deployment = rollout | {
-        "revisionHistoryLimit": 0,
-        "selector": {"matchLabels": labels},
-        "template": {"metadata": {"labels": labels}, "spec": pod},
-    }
-    return [
-        run.child("v1", "ConfigMap", component, config_name)
-        | {"immutable": True, "data": {"run.json": text}},
-        run.child("apps/v1", "Deployment", component) | {"spec": deployment},
-    ]
+def _source_mount(source: Input | Reuse | None) -> Mount | None:
+    if isinstance(source, Input) and (reference := source.config_map_ref):
+        path = f"/inputs/configmaps/{reference.name}"
+        return config_map_mount(f"input-{_short_hash(path)}", path, reference.name)
+    if source and (reference := source.volume_claim_ref):
+        path = f"/inputs/claims/{reference.name}"
+        return claim_mount(f"input-{_short_hash(path)}", path, reference.name, read_only=True)
+    return None

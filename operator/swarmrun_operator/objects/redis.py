@@ -1,69 +1,72 @@
 """A run's own Redis."""
 
-from base64 import b64decode, b64encode
+from hashlib import sha256
 
+from swarmrun.blackboard.access import user_rules
+from swarmrun.blackboard.connection import PASSWORD
 from swarmrun.blackboard.server import server_arguments
 from swarmrun.cluster.conventions import REDIS, KubeObject
-from swarmrun.cluster.pods import Mount, claim_mount, requests, restricted_pod
+from swarmrun.cluster.pods import claim_mount, restricted_pod, secret_mount
 from swarmrun.spec import Spec
+from swarmrun.spec.acceptance import Acceptance
 from swarmrun_operator.objects.claims import claim_spec
+from swarmrun_operator.objects.credentials import Credentials, secret_of
+from swarmrun_operator.objects.tenancy import ACCOUNT, REDIS_PORT, placement, resources
 from swarmrun_operator.observed import Observed, Run
 
-PASSWORD_KEY = "password"
-_PORT = 6379
 # Redis holds a bounded window of the run, whatever the run's size.
 _VOLUME_SIZE = "4Gi"
 
 
-def redis_url(run: Run) -> str:
-    return f"redis://{run.child_name(REDIS)}.{run.namespace}.svc:{_PORT}"
+def redis_url(run: Run, accepted: Acceptance) -> str:
+    if shared := run.settings.shared_redis.get(accepted.shared_redis or ""):
+        return shared.url
+    return f"redis://{run.child_name(REDIS)}.{run.namespace}.svc:{REDIS_PORT}"
 
 
-def password_in(secret: KubeObject) -> str:
-    return b64decode(secret["data"][PASSWORD_KEY]).decode()
-
-
-def redis_objects(run: Run, spec: Spec, image: str, observed: Observed) -> list[KubeObject]:
-    existing = next((each for each in observed.children if each["kind"] == "PersistentVolumeClaim"), None)
+def redis_objects(
+    run: Run, spec: Spec, image: str, access: Credentials, observed: Observed
+) -> list[KubeObject]:
+    existing = next(iter(observed.parts("PersistentVolumeClaim", REDIS)), None)
     volume = claim_spec(_VOLUME_SIZE, spec.output.storage_class_name, existing)
     # Not headless: its address then outlives the pod, and no client waits for a DNS cache to expire.
-    service = {"selector": run.labels(REDIS), "ports": [{"name": "redis", "port": _PORT}]}
+    service = {"selector": run.labels(REDIS), "ports": [{"name": "redis", "port": REDIS_PORT}]}
+    # The agents' user is in the file too, so that it survives a restart while the operator is down.
+    user = " ".join(user_rules(access.board, access.passwords))
+    settings = f"requirepass {observed.admin_password}\nuser {access.board} {user}\n"
     return [
-        _secret(run, observed.password),
+        secret_of(run, REDIS, {PASSWORD: observed.admin_password, "redis.conf": settings}),
         run.child("v1", "PersistentVolumeClaim", REDIS) | {"spec": volume},
         run.child("v1", "Service", REDIS) | {"spec": service},
-        _stateful_set(run, image),
+        _stateful_set(run, spec, image, observed.admin_password),
     ]
 
 
-def _secret(run: Run, password: str) -> KubeObject:
-    files = {PASSWORD_KEY: password, "redis.conf": f"requirepass {password}\n"}
-    data = {name: b64encode(text.encode()).decode() for name, text in files.items()}
-    return run.child("v1", "Secret", REDIS) | {"data": data}
-
-
-def _stateful_set(run: Run, image: str) -> KubeObject:
+def _stateful_set(run: Run, spec: Spec, image: str, password: str) -> KubeObject:
     name, labels = run.child_name(REDIS), run.labels(REDIS)
+    arguments = server_arguments(dir="/data", port=str(REDIS_PORT))
     container = {
         "name": REDIS,
         "image": image,
-        "command": ["redis-server", "/secret/redis.conf", *server_arguments(dir="/data", port=str(_PORT))],
-        "ports": [{"name": "redis", "containerPort": _PORT}],
+        "command": ["redis-server", "/secret/redis.conf", *arguments],
+        "ports": [{"name": "redis", "containerPort": REDIS_PORT}],
         "readinessProbe": {"tcpSocket": {"port": "redis"}, "periodSeconds": 1},
-        "resources": requests("100m", "128Mi"),
+        "resources": resources(spec.pods.redis_resources),
     }
-    mounts = [
-        Mount("secret", "/secret", {"secret": {"secretName": name}}, read_only=True),
-        claim_mount("data", "/data", name),
-    ]
+    mounts = [secret_mount("secret", "/secret", name), claim_mount("data", "/data", name)]
+    pod = restricted_pod(container, mounts, grace_seconds=10) | placement(spec.pods)
+    # If the Secret is lost and made anew, Redis must restart to learn the new password.
+    annotations = {"swarmrun.dev/secret": sha256(password.encode()).hexdigest()[:10]}
     return run.child("apps/v1", "StatefulSet", REDIS) | {
         "spec": {
             "replicas": 1,
             "serviceName": name,
+            # Under the default policy, a pod that cannot start is never replaced by a mended one.
+            "podManagementPolicy": "Parallel",
             "selector": {"matchLabels": labels},
             "template": {
-                "metadata": {"labels": labels},
-                "spec": restricted_pod(container, mounts, grace_seconds=10),
+                "metadata": {"labels": labels, "annotations": annotations},
+                "spec": pod | {"serviceAccountName": run.child_name(ACCOUNT)},
             },
         }
     }

@@ -1,0 +1,120 @@
+"""Whether an edit is taken up, and what it asks of a run that has ended."""
+
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from swarmrun.cluster.conventions import MONITOR
+from swarmrun.errors import ManifestError
+from swarmrun.launch import RunConfig
+from swarmrun.spec import Phase, Spec, Status
+from swarmrun.spec.acceptance import Acceptance
+from swarmrun.spec.edits import CURE, OPEN_PHASES, fixed_parts
+from swarmrun_operator import policy
+from swarmrun_operator.objects.processes import CONFIG_KEY
+from swarmrun_operator.observed import Manifest, Observed, Run
+
+_MORE_WORK = {"limit", "synthesis"}
+_MORE_ROOM = {"budget", "termination"}
+_HOUSEKEEPING = {"ttlSecondsAfterFinished", "output"}
+# A spec may be a megabyte, and a plan is made each second.
+_acceptances: WeakKeyDictionary[Run, Acceptance] = WeakKeyDictionary()
+
+
+class MixesAnswers(ManifestError):
+    reason = "EditRefused"
+
+
+def acceptance(run: Run) -> Acceptance:
+    """What the status would say if this generation, which must be valid, were in force."""
+    assert isinstance(run.manifest, Manifest)
+    if run not in _acceptances:
+        spec = run.manifest.spec
+        _acceptances[run] = Acceptance(
+            revision=spec.revision,
+            generation=run.generation,
+            digest=_spec_digest(spec),
+            sections=_digests(spec.model_dump(mode="json", exclude_defaults=True)),
+            answers=_digests(fixed_parts(spec)),
+            limit=spec.limit,
+            shared_redis=spec.redis and spec.redis.shared,
+            images=run.settings.images,
+            since="",
+        )
+    return _acceptances[run]
+
+
+def objection(run: Run, status: Status) -> ManifestError | None:
+    """Why this generation cannot be in force, if it cannot."""
+    earlier = status.accepted
+    if isinstance(run.manifest, ManifestError):
+        return run.manifest
+    if earlier and earlier.generation == run.generation:  # Stricter rules leave it alone.
+        return None
+    if refusal := policy.objection(run.manifest.spec, run.settings):
+        return refusal
+    asked = acceptance(run)
+    nothing_to_mix = status.phase in OPEN_PHASES and not status.tasks.complete
+    if not earlier or earlier.revision != asked.revision or nothing_to_mix:
+        return None
+    if changed := sorted(_changed(earlier.answers, asked.answers)):
+        paths = ", ".join(f"spec.{path}" for path in changed)
+        return MixesAnswers(f"{paths} cannot change once a run is under way. {CURE}")
+    if asked.limit and (not earlier.limit or asked.limit < earlier.limit):
+        return MixesAnswers(f"spec.limit can only go up once a run is under way. {CURE}")
+    return None
+
+
+def asks_for_more(run: Run, ended: Status) -> bool:
+    """Whether an edit gives a run that is at rest something to do. Applying it again never does."""
+    assert isinstance(run.manifest, Manifest) and ended.accepted
+    if ended.accepted.generation == run.generation:
+        return False
+    changed = _changed(ended.accepted.sections, acceptance(run).sections)
+    match ended.phase:
+        case Phase.AWAITING_APPROVAL:
+            decision = run.manifest.spec.approval.decision
+            return bool(decision and ended.audit and decision.digest == ended.audit.digest)
+        case Phase.FAILED:  # Any edit may be the cure.
+            return bool(changed - _HOUSEKEEPING or ended.accepted.answers != acceptance(run).answers)
+        case Phase.PARTIAL if ended.reason != "TasksFailed":
+            return bool(changed & (_MORE_WORK | _MORE_ROOM))
+        case _:
+            return bool(changed & _MORE_WORK)
+
+
+def manifest_in_force(accepted: Acceptance, observed: Observed) -> Manifest | None:
+    """The monitor's copy, for while an edit is refused. The digest guards against a forged one."""
+    for config_map in observed.parts("ConfigMap", MONITOR):
+        digest, manifest = _read(config_map.get("data", {}).get(CONFIG_KEY, ""))
+        if digest == accepted.digest:
+            return manifest
+    return None
+
+
+@lru_cache(maxsize=16)
+def _read(text: str) -> tuple[str, Manifest | None]:
+    try:
+        config = RunConfig.model_validate_json(text)
+    except ValueError:
+        return "", None
+    return _spec_digest(config.spec), Manifest(config.spec, config.tariffs)
+
+
+def _changed(before: dict[str, str], after: dict[str, str]) -> set[str]:
+    return {name for name, _ in before.items() ^ after.items()}
+
+
+def _spec_digest(spec: Spec) -> str:
+    return _digest(spec.model_dump(mode="json", exclude_defaults=True))
+
+
+def _digests(parts: dict[str, Any]) -> dict[str, str]:
+    return {name: _digest(value)[:10] for name, value in parts.items()}
+
+
+def _digest(value: Any) -> str:
+    return sha256(msgspec.json.encode(value, order="sorted")).hexdigest()

@@ -1,0 +1,53 @@
+"""A connection to one Redis or to a Redis Cluster, with or without TLS."""
+
+from pathlib import Path
+from typing import Any, cast
+
+from redis.asyncio import Redis, RedisCluster
+from redis.credentials import CredentialProvider
+
+# The files in a folder of credentials. Only the password is required.
+USERNAME, PASSWORD, CERTIFICATES = "username", "password", "ca.crt"
+# As in rediss+cluster://host:6379.
+_CLUSTER = "+cluster://"
+_SOCKET_TIMEOUT = 5
+
+
+class _Files(CredentialProvider):
+    """Read for each new connection, so that credentials can rotate under a running process."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def get_credentials(self) -> tuple[str, str]:
+        user = self._folder / USERNAME
+        name = user.read_text().strip() if user.exists() else "default"
+        return name, (self._folder / PASSWORD).read_text().strip()
+
+    async def get_credentials_async(self) -> tuple[str, str]:
+        return self.get_credentials()
+
+
+def connect(url: str, credentials: Path | str | None = None) -> Redis:
+    """`credentials` is a folder of them, or the default user's password."""
+    options: dict[str, Any] = {
+        "protocol": 2,
+        "driver_info": None,  # A run's user may not send CLIENT SETINFO.
+        "socket_timeout": _SOCKET_TIMEOUT,
+        "socket_connect_timeout": _SOCKET_TIMEOUT,
+    }
+    if isinstance(credentials, Path):
+        options["credential_provider"] = _Files(credentials)
+        if url.startswith("rediss") and (credentials / CERTIFICATES).exists():
+            options["ssl_ca_certs"] = str(credentials / CERTIFICATES)
+    else:
+        options["password"] = credentials
+    if _CLUSTER not in url:
+        return Redis.from_url(url, **options)
+    # A run's keys are all in one slot, so it need not wait for the others.
+    cluster = RedisCluster.from_url(url.replace(_CLUSTER, "://"), require_full_coverage=False, **options)
+    return cast(Redis, cluster)
+
+
+def key_prefix(board: str) -> str:
+    return f"swarmrun:{{{board}}}:"

@@ -1,0 +1,23 @@
+"""Each revision of a run has an output of its own, in a folder within the first one's."""
+
+import re
+from pathlib import Path
+
+from swarmrun.outputs.layout import is_output
+
+_FOLDER = "revisions"
+
+
+def revision_location(output: Path | str, revision: int) -> str:
+    return str(output) if revision == 1 else f"{str(output).rstrip('/')}/{_FOLDER}/{revision}"
+
+
+def split_revision(target: str) -> tuple[str, int | None]:
+    """`reviews@2` is revision 2 of `reviews`."""
+    named = None if Path(target).exists() else re.fullmatch(r"(.+)@([0-9]+)", target)
+    return (named[1], int(named[2])) if named else (target, None)
+
+
+def latest_revision(output: Path) -> int:
+    found = (each.name for each in (output / _FOLDER).glob("*") if is_output(each))
+    return max((int(name) for name in found if name.isdecimal()), default=1)

@@ -1,0 +1,24 @@
+"""What the operator remembers of a run, in the one place that only it can write."""
+
+from swarmrun.spec.base import CamelModel
+
+
+class Acceptance(CamelModel):
+    """On a cluster, the spec that is in force. It differs from .spec while an edit is refused."""
+
+    revision: int
+    generation: int
+    digest: str
+    """Of the whole spec, within the chart's limits."""
+    sections: dict[str, str]
+    """A digest of each field of the spec, to tell what an edit has changed."""
+    answers: dict[str, str]
+    """A digest of each part that must stay the same within a revision."""
+    limit: int | None = None
+    shared_redis: str | None = None
+    images: dict[str, str]
+    """The chart's images when the run started. It keeps them through an upgrade."""
+    since: str
+    """When the run was last started, continued or resumed."""
+    heard: bool = False
+    """Whether the monitor has reported since then."""

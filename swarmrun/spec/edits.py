@@ -1,0 +1,93 @@
+"""What must stay the same within a revision, since a change would mix answers.
+
+The API server checks what CEL can compare, and the operator all of it. The monitor has the last word:
+it sees the rows and the handlers' source, and not only their names.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from swarmrun.spec.run import Spec
+
+CURE = "Undo that, or raise spec.revision to start afresh and keep the earlier output."
+
+# These decide how and when a task is tried, but never what its answer is.
+WORKER_LOGISTICS = {
+    "priority",
+    "concurrency",
+    "expected_duration",
+    "timeout",
+    "retries",
+    "backoff",
+    "retry_delay",
+    "ttl_ms",
+    "heat",
+    "report",
+    "config_map_ref",
+    "model",
+    "fetch",
+}
+# A field that is not named here is fixed, which is the safe side for a new one to be on.
+_FREE = {
+    *("agents", "approval", "budget", "limit", "open", "pods", "queen", "referee", "revision"),
+    *("reuse", "spawning", "stigmergy", "swarms"),
+    *("strategy", "suspend", "synthesis", "termination", "topology", "ttlSecondsAfterFinished"),
+}
+_FREE_WITHIN = {
+    "inputs": {"credentialsSecretRef"},
+    # Only the monitor could tell whether another name stands for the same code or model.
+    "workers": set(map(to_camel, WORKER_LOGISTICS - {"config_map_ref", "model", "fetch"})),
+    "output": {"size", "storageClassName", "deletionPolicy", "credentialsSecretRef"},
+}
+_FIXED_IN_MODELS = {"name", "provider", "model", "params", "fallback"}
+# With no result yet and none on its way, there is nothing to mix.
+OPEN_PHASES = ("Pending", "Suspended", "Failed")
+
+
+def _is_fixed(section: str, field: str) -> bool:
+    return field in _FIXED_IN_MODELS if section == "models" else field not in _FREE_WITHIN.get(section, ())
+
+
+def fixed_parts(spec: Spec) -> dict[str, Any]:
+    """By path, such as workers.prompt. Defaults are left out, so a new release's fields change nothing."""
+    parts: dict[str, Any] = {}
+    for section, value in spec.model_dump(mode="json", exclude_defaults=True).items():
+        if section in _FREE:
+            continue
+        if isinstance(value, list | dict):
+            entries = value if isinstance(value, list) else [value]
+            fields = {field for entry in entries for field in entry if _is_fixed(section, field)}
+            parts |= {f"{section}.{field}": [entry.get(field) for entry in entries] for field in fields}
+        else:
+            parts[section] = value
+    return parts
+
+
+def transition_rules(spec_schema: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """CEL rules for the whole object, with their messages."""
+    unless = (
+        "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in"
+        f" {list(OPEN_PHASES)} && oldSelf.status.tasks.complete == 0)"
+    )
+    yield "self.spec.revision >= oldSelf.spec.revision", "spec.revision cannot go down"
+    for section, schema in spec_schema["properties"].items():
+        for path, value in () if section in _FREE else _comparable(section, schema):
+            same = f"{value.format('self')} == {value.format('oldSelf')}"
+            yield f"{unless} || {same}", f"spec.{path} cannot change once a run is under way. {CURE}"
+
+
+def _comparable(section: str, schema: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Paths, and their values as CEL with {0} for the object.
+
+    Whole lists are compared because CEL's estimate of that ignores how long their strings may be.
+    """
+    whole = f"{{0}}.spec.?{section}"
+    fields = schema.get("items", schema).get("properties")
+    if not fields:
+        yield section, f"[{whole}]"
+    for field, its_schema in (fields or {}).items():
+        if _is_fixed(section, field) and "preserve-unknown-fields" not in str(its_schema):
+            listed = f"(has({{0}}.spec.{section}) ? {{0}}.spec.{section}.map(each, each.?{field}) : [])"
+            yield f"{section}.{field}", listed if "items" in schema else f"[{whole}.?{field}]"

@@ -1,0 +1,134 @@
+"""Boards on a real Redis Cluster, over TLS, each under a user of its own."""
+
+import asyncio
+import os
+import re
+import socket
+import sys
+from contextlib import ExitStack, aclosing
+from importlib.resources import files
+
+import pytest
+from redis.exceptions import NoPermissionError
+
+from swarmrun import launch
+from swarmrun.blackboard import UNAVAILABLE, Blackboard, access
+from swarmrun.blackboard.connection import connect
+from swarmrun.local.child import Child
+from swarmrun.local.launcher import local_config
+from swarmrun.spec.manifest import load_manifest
+from tests.support.board_actors import Agent, open_board
+from tests.support.local_run import reviews
+from tests.support.redis_cluster import cluster_files
+from tests.support.waiting import wait_for
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """Its address, and the folder of its administrator's credentials."""
+    folder = tmp_path_factory.mktemp("cluster")
+    for name, text in cluster_files("localhost").items():
+        (folder / name).write_text(text)
+    with ExitStack() as free:
+        ports = [
+            free.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(6)
+        ]
+    script = f"cd {folder}; sh cluster.sh {folder} localhost 127.0.0.1 {' '.join(map(str, ports))}"
+    nodes = Child(["sh", "-c", script], os.environ, folder / "log")
+    try:
+        wait_for((folder / "ready").exists)
+        yield f"rediss+cluster://localhost:{ports[0]}", folder
+    finally:
+        nodes.kill()
+
+
+@pytest.fixture
+async def admin(server):
+    async with aclosing(connect(*server)) as redis:
+        yield redis
+
+
+@pytest.fixture
+def enrol(server, admin, tmp_path):
+    async def enrol(board):
+        """A folder of credentials, as a run's pods get it."""
+        await access.grant(admin, board, ["first"])
+        (folder := tmp_path / board).mkdir()
+        given = {"username": board, "password": "first", "ca.crt": (server[1] / "ca.crt").read_text()}
+        for name, text in given.items():
+            (folder / name).write_text(text)
+        return folder
+
+    return enrol
+
+
+async def test_a_whole_run_with_markers_and_a_queen(server, enrol, swarm):
+    swarm.rows([row | {"shop": n % 5} for n, row in enumerate(reviews(100))])
+    swarm.spec["inputs"][0]["areaField"] = "shop"
+    swarm.worker["heat"] = "result.sentiment == 'negative'"
+    swarm.spec |= {"topology": "hierarchical-mesh", "synthesis": {"instructions": "Summarise."}}
+    config = local_config(load_manifest(swarm.folder / swarm.write()), swarm.folder, swarm.output)
+    (file := swarm.folder / "config.json").write_text(config.model_dump_json())
+    environment = swarm.environment | {
+        launch.REDIS_URL_VARIABLE: server[0],
+        launch.REDIS_CREDENTIALS_VARIABLE: str(await enrol("whole")),
+        launch.BOARD_VARIABLE: "whole",
+    }
+    log = swarm.folder / "log"
+    modules = launch.MONITOR_MODULE, launch.AGENT_MODULE
+    children = [Child([sys.executable, "-P", "-m", each, str(file)], environment, log) for each in modules]
+    try:
+        await asyncio.to_thread(wait_for, lambda: "audit" in swarm.summary or "Traceback" in log.read_text())
+    finally:
+        for child in children:
+            child.kill()
+    assert "Traceback" not in log.read_text(), log.read_text()
+    assert swarm.ending == ("Succeeded", "Complete")
+    swarm.assert_one_record_each(100)
+
+
+async def test_the_user_may_run_each_command_that_a_script_names(board):
+    await access.grant(board.redis, "test", ["first"])
+    sources = "".join(path.read_text() for path in files("swarmrun.blackboard").rglob("*.lua"))
+    commands = {"LPUSH", *re.findall(r'redis\.p?call\(\s*"(\w+)"', sources)}
+    assert len(commands) > 20
+    described = await board.redis.execute_command("COMMAND")
+    for command in commands:
+        arguments = [board.prefix + "key"] * (abs(described[command.lower()]["arity"]) - 1)
+        assert await board.redis.acl_dryrun("test", command, *arguments) == b"OK", command
+
+
+async def test_a_user_is_confined_to_its_own_board(server, enrol):
+    async with Blackboard(server[0], "ours", await enrol("ours")) as ours:
+        await open_board(ours, tasks=1)
+        async with Blackboard(server[0], "ours", await enrol("ours2")) as neighbour:
+            for attempt in (
+                neighbour.status,
+                lambda: neighbour.join("a", "a"),
+                lambda: neighbour.redis.publish(ours.prefix + "news", "a"),
+                neighbour.redis.keys,
+                lambda: neighbour.redis.scan(0),
+                neighbour.redis.acl_users,
+            ):
+                with pytest.raises(NoPermissionError):
+                    await attempt()
+        assert await (await Agent.seated(ours)).claim(1) == ["0"]
+
+
+async def test_a_password_rotates_under_a_client_and_dies_with_its_connections(server, admin, enrol):
+    folder = await enrol("brief")
+    async with Blackboard(server[0], "brief", folder) as board:
+        await open_board(board, tasks=1)
+        await access.grant(admin, "brief", ["second"])
+        async with Blackboard(server[0], "brief", folder) as late:
+            with pytest.raises(UNAVAILABLE):
+                await late.status()
+        (folder / "password").write_text("second")
+        await admin.client_kill_filter(user="brief", target_nodes="all")
+        assert await (await Agent.seated(board)).claim(1) == ["0"]
+
+        await access.remove(admin, "brief")
+        with pytest.raises(UNAVAILABLE):
+            await board.status()
+    assert "brief" not in await access.users(admin)
+    assert [key async for key in admin.scan_iter("*brief*")] == []

@@ -1,0 +1,106 @@
+"""A run that needs approval, under the chart's roles and its group of approvers."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.cluster.driver import SYSTEM, Namespace, core_object, eventually, holding, swarm_run
+
+EDITOR = "edith"
+REVIEWER = f"system:serviceaccount:{SYSTEM}:reviewer"
+
+
+def binding(role, user):
+    return {
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "RoleBinding",
+        "metadata": {"name": role},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
+        "subjects": [{"kind": "User", "name": user}],
+    }
+
+
+@pytest.fixture(scope="module")
+def waiting(namespace):
+    run = swarm_run(
+        "held",
+        inputs=[{"uri": "rows.csv", "configMapRef": {"name": "rows"}}],
+        models=[{"name": "small", "model": "scripted", "baseURL": namespace.serve_model()}],
+        workers=[{"name": "ask", "prompt": "{{ text }}"}],
+        budget={"tokens": 10**12},
+        synthesis={"instructions": "Summarise."},
+        approval={"required": True},
+    )
+    roles = {"swarmrun-editor": EDITOR, "swarmrun-viewer": "victor", "swarmrun-approver": REVIEWER}
+    rows = core_object("ConfigMap", "rows", data={"rows.csv": "text\none\ntwo\n"})
+    namespace.apply(rows, *(binding(*each) for each in roles.items()))
+    namespace.kubectl("create", f"--as={EDITOR}", "-f", "-", input=json.dumps(run))
+    return namespace.await_status("held", lambda status: status["phase"] == "AwaitingApproval")
+
+
+@pytest.fixture
+def as_reviewer(namespace, tmp_path):
+    """Runs swarmrun with the reviewer's own credentials."""
+    system = Namespace(namespace.cluster, SYSTEM)
+    system.apply(core_object("ServiceAccount", "reviewer"))
+    settings = json.loads(system.kubectl("config", "view", "--flatten", "--minify", "--output=json"))
+    settings["users"][0]["user"] = {"token": system.kubectl("create", "token", "reviewer").strip()}
+    (tmp_path / "config").write_text(json.dumps(settings))
+
+    def run(*arguments):
+        command = namespace.swarmrun_command(*arguments)
+        command[len(namespace.cluster.prefix) : 0] = ["env", f"KUBECONFIG={tmp_path}/config"]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    return run
+
+
+def test_it_waits_with_a_synthesis_and_no_pod(namespace, waiting):
+    assert waiting["synthesis"]["text"].startswith("A summary of")
+    assert holding(waiting).keys() == {"Ready", "Capped"}
+    assert "budget.tokens is 1000000000" in holding(waiting)["Capped"]["message"]
+    eventually(lambda: namespace.belongings("held") == ["persistentvolumeclaims/held-output"])
+
+
+def test_only_approvers_decide_and_they_change_nothing_else(namespace, waiting):
+    decision = {"verdict": "Approved", "digest": waiting["audit"]["digest"]}
+    for user, edit, refusal in (
+        (EDITOR, {"approval": {"decision": decision}}, "may decide on a run"),
+        (EDITOR, {"approval": {"required": False}}, "may decide on a run"),
+        ("victor", {"suspend": True}, "cannot patch"),
+        (REVIEWER, {"budget": {"tokens": 5}}, "may change only spec.approval"),
+    ):
+        with pytest.raises(AssertionError, match=refusal):
+            namespace.edit("held", user, **edit)
+    assert "AwaitingApproval" in namespace.kubectl("get", "swarmruns", "--as=victor")
+
+
+def test_a_decision_on_another_digest_is_ignored(namespace, waiting):
+    decision = {"verdict": "Approved", "digest": "sha256:" + "0" * 64}
+    namespace.edit("held", REVIEWER, approval={"decision": decision})
+    status = namespace.await_status("held", lambda status: status["reason"] == "DecisionIgnored")
+    assert status["phase"] == "AwaitingApproval"
+
+
+def test_approval_publishes_it_with_no_agent_and_no_input(namespace, waiting, as_reviewer):
+    calls = namespace.ledger()["calls"]
+    namespace.kubectl("delete", "configmap", "rows")
+    approved = as_reviewer("approve", "held", "--comment", "Looks right.")
+    assert approved.returncode == 0, approved.stderr
+
+    def has_ended(status):
+        assert not namespace.pods("held", "agent")
+        return "Finished" in holding(status)
+
+    status = namespace.await_status("held", has_ended)
+    assert (status["phase"], status["synthesis"]["uri"]) == ("Succeeded", "synthesis.md")
+    assert status["audit"]["decision"]["comment"] == "Looks right."
+    assert namespace.ledger()["calls"] == calls
+
+
+def test_the_audit_verifies_and_names_the_images(namespace, waiting):
+    verified = namespace.swarmrun("audit", "held")
+    assert verified.returncode == 0 and namespace.status("held")["audit"]["digest"] in verified.stdout
+    parameters = namespace.swarmrun("audit", "held", "--show", "parameters").stdout
+    assert namespace.cluster.agent_image in parameters and namespace.cluster.images["redis"] in parameters

@@ -1,0 +1,121 @@
+"""Processes die mid-run. The model server's own ledger says what was paid for."""
+
+import json
+
+import pytest
+
+from tests.cluster.driver import SYSTEM, Namespace, core_object, eventually, holding, names, swarm_run
+
+TASKS, AGENTS, CONCURRENCY = 5000, 4, 10
+OPERATOR = "--selector=app.kubernetes.io/component=operator"
+WORKER = {"name": "ask", "prompt": "{{ text }}", "maxOutputTokens": 20}
+
+
+@pytest.fixture(scope="module")
+def models(namespace):
+    return [{"name": "small", "model": "scripted", "baseURL": namespace.serve_model(latency=0.5)}]
+
+
+def calls(namespace, word):
+    """For each task that has this word, how often the model answered it."""
+    return [count for text, count in namespace.ledger()["answered"].items() if word in text]
+
+
+def test_half_the_agents_then_redis_the_monitor_and_the_operator_are_killed(namespace, models):
+    def progress():
+        done = len(calls(namespace, "row"))
+        eventually(lambda: len(calls(namespace, "row")) > done + 2 * AGENTS * CONCURRENCY)
+
+    rows = "id,text\n" + "".join(f"{n},row {n}\n" for n in range(TASKS))
+    run = swarm_run(
+        "chaos",
+        inputs=[{"uri": "rows.csv", "configMapRef": {"name": "rows"}, "idField": "id"}],
+        models=models,
+        workers=[WORKER],
+        agents={"max": AGENTS, "concurrency": CONCURRENCY},
+        budget={"tokens": 10**7},
+    )
+    namespace.apply(core_object("ConfigMap", "rows", data={"rows.csv": rows}), run)
+    namespace.await_status("chaos", lambda status: status["agents"] == AGENTS and status["tasks"]["complete"])
+    victims = sorted(names(namespace.pods("chaos", "agent")))[: AGENTS // 2]
+    for pod in (
+        *victims,
+        *names(namespace.pods("chaos", "redis")),
+        *names(namespace.pods("chaos", "monitor")),
+    ):
+        namespace.kill(pod)
+        progress()
+    Namespace(namespace.cluster, SYSTEM).kubectl("delete", "pods", OPERATOR, "--grace-period=0", "--force")
+    assert len(calls(namespace, "row")) < TASKS, "the run ended before the last kill"
+    restarts = [
+        pod["status"]["containerStatuses"][0]["restartCount"]
+        for pod in namespace.find("pods", "swarmrun.dev/run=chaos")
+    ]
+    assert sum(restarts) == len(victims) + 2
+
+    status = namespace.finish("chaos", seconds=240)
+    assert (status["phase"], status["tasks"]["complete"]) == ("Succeeded", TASKS)
+    assert sorted(int(record["taskId"]) for record in namespace.results("chaos")) == list(range(TASKS))
+    repeated = sum(calls(namespace, "row")) - TASKS
+    print(f"{repeated} tasks were repeated")
+    assert repeated <= len(victims) * CONCURRENCY
+    assert status["usage"]["tokens"] >= namespace.ledger()["tokens"]
+
+
+def test_with_the_operator_down_a_run_ends_within_its_budget(namespace, models):
+    spent, system = namespace.ledger()["tokens"], Namespace(namespace.cluster, SYSTEM)
+    run = swarm_run(
+        "alone",
+        inputs=[{"items": [{"text": f"item {n}"} for n in range(40)]}],
+        models=models,
+        workers=[WORKER],
+        agents={"max": 1, "concurrency": 1},
+        budget={"tokens": 2000},
+        ttlSecondsAfterFinished=20,
+    )
+    namespace.apply(run)
+    eventually(lambda: namespace.pods("alone", "agent"))
+    system.kubectl("scale", "deployments", OPERATOR, "--replicas=0")
+    try:
+        eventually(lambda: not system.find("pods", OPERATOR.partition("=")[2]))
+        eventually(lambda: calls(namespace, "item"))
+        (monitor,) = names(namespace.pods("alone", "monitor"))
+        eventually(
+            lambda: (
+                '"Partial"' in namespace.kubectl("exec", monitor, "--", "cat", "/data/output/summary.json")
+            )
+        )
+        assert "Finished" not in holding(namespace.status("alone"))
+    finally:
+        system.kubectl("scale", "deployments", OPERATOR, "--replicas=1")
+    status = namespace.finish("alone")
+    assert (status["phase"], status["reason"]) == ("Partial", "BudgetExhausted")
+    assert 0 < namespace.ledger()["tokens"] - spent == status["usage"]["tokens"] <= 2000
+
+
+def test_a_raised_budget_continues_it(namespace):
+    namespace.edit("alone", budget={"tokens": 100_000}, agents={"concurrency": 20})
+    status = namespace.finish("alone")
+    assert (status["phase"], status["tasks"]["complete"]) == ("Succeeded", 40)
+    assert calls(namespace, "item") == [1] * 40
+
+
+def test_after_a_time_only_the_object_and_its_output_are_left(namespace):
+    eventually(lambda: not namespace.find("pods", "swarmrun.dev/run=alone"))
+    assert len(namespace.find("persistentvolumeclaims", "swarmrun.dev/run=alone")) == 2
+    eventually(lambda: namespace.belongings("alone") == ["persistentvolumeclaims/alone-output"])
+    assert namespace.status("alone")["phase"] == "Succeeded"
+
+
+def test_a_new_revision_starts_afresh_and_keeps_the_earlier_output(namespace):
+    edited, first = [WORKER | {"prompt": "Once more: {{ text }}"}], namespace.status("alone")
+    with pytest.raises(AssertionError, match=r"spec\.workers\.prompt cannot change"):
+        namespace.edit("alone", workers=edited)
+    namespace.edit("alone", workers=edited, revision=2)
+    status = namespace.finish("alone")
+    assert (status["phase"], status["usage"]["calls"], status["accepted"]["revision"]) == ("Succeeded", 40, 2)
+    assert calls(namespace, "Once more") == [1] * 40
+    assert status["audit"]["digest"] in namespace.swarmrun("audit", "alone").stdout
+    assert json.loads(namespace.swarmrun("status", "alone@1", "--json").stdout)["audit"] == first["audit"]
+    with pytest.raises(AssertionError, match="cannot go down"):
+        namespace.edit("alone", revision=1)

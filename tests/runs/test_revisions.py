@@ -1,0 +1,18 @@
+import json
+
+
+def test_a_suspended_run_does_not_start(swarm, model):
+    swarm.spec["suspend"] = True
+    assert swarm.run() == 130
+    assert "spec.suspend" in swarm.printed and not model.calls and not swarm.output.exists()
+
+
+def test_a_new_revision_starts_afresh_and_keeps_the_earlier_output(swarm, model):
+    assert swarm.run() == 0
+    first = swarm.summary
+    swarm.worker["instructions"], swarm.spec["revision"] = "Classify it anew.", 2
+    assert swarm.run() == 0
+    assert len(model.calls) == 8 and swarm.summary == first
+    latest = json.loads(swarm.command("status", "out", "--json").stdout)
+    assert latest["audit"] == json.loads((swarm.output / "revisions/2/summary.json").read_text())["audit"]
+    assert first["audit"]["digest"] in swarm.command("audit", "out@1").stdout
