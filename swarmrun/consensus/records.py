@@ -27,7 +27,7 @@ class Proceedings(Struct, rename="camel", omit_defaults=True):
     quorum: int
     # vote, adjudicator, certificate, leader or merge; null without a decision.
     decided_by: str | None
-    # The share of the answers that match the result or, without a winner, one another.
+    # The share of the votes, abstentions included, for the result or else for the commonest answer.
     agreement: float | None
     votes: list[Vote]
     adjudication: Vote | None = None

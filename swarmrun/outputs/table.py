@@ -39,6 +39,10 @@ class _Usage(Struct, gc=False):
     usd: Raw = Raw(b"0")
 
 
+class _Consensus(Struct, gc=False):
+    agreement: Raw = Raw(NULL)
+
+
 class _Record(Struct, rename="camel", gc=False):
     task_id: Raw
     task_type: Raw
@@ -48,6 +52,7 @@ class _Record(Struct, rename="camel", gc=False):
     result: Raw = Raw(NULL)
     error: _Problem = msgspec.field(default_factory=_Problem)
     usage: _Usage = msgspec.field(default_factory=_Usage)
+    consensus: _Consensus | None = None
 
     def about(self) -> tuple[Raw, ...]:
         error, usage = self.error, self.usage
@@ -59,6 +64,7 @@ _ABOUT: dict[str, CellType] = {
     "usage.tokens": "integer",
     "usage.usd": "float",
 }
+_VOTED: dict[str, CellType] = {"consensus.agreement": "float"}
 _decode = msgspec.json.Decoder(_Record).decode
 _decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_text = msgspec.json.Decoder(str).decode
@@ -105,13 +111,16 @@ class Table:
         except sqlite3.OperationalError as error:
             raise OutputError(f"cannot sort the records in the temporary folder: {error}") from None
         self._payloads, self._results = _Spread("payload", ""), _Spread("result", "result.")
+        self._voted = False
         for record in self._records():
+            self._voted |= record.consensus is not None
             self._payloads.note(record.payload)
             self._results.note(record.result)
 
         self.columns = self._payloads.columns()
         taken = {column.name for column in self.columns}
-        for name, types in (*self._results.columns(), *((name, {each}) for name, each in _ABOUT.items())):
+        about = _ABOUT | _VOTED if self._voted else _ABOUT
+        for name, types in (*self._results.columns(), *((name, {each}) for name, each in about.items())):
             while name in taken:  # The input's columns keep their names.
                 name = f"swarmrun.{name}"
             self.columns.append(Column(name, types))
@@ -119,7 +128,8 @@ class Table:
     def rows(self) -> Iterator[list[bytes]]:
         for record in self._records():
             cells = self._payloads.cells(record.payload) + self._results.cells(record.result)
-            yield [*cells, *map(bytes, record.about())]
+            agreement = [(record.consensus or _Consensus()).agreement] if self._voted else []
+            yield [*cells, *map(bytes, [*record.about(), *agreement])]
 
     def close(self) -> None:
         self._database.close()

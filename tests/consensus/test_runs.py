@@ -1,6 +1,7 @@
 """Consensus through `swarmrun run`."""
 
 import asyncio
+import csv
 import itertools
 import json
 import threading
@@ -113,6 +114,8 @@ def test_majority_adjudicates_a_dispute_and_never_guesses(swarm, model):
     (adjudication,) = (call for call in model.calls if call.body["model"] == "3")
     for vote in adjudged["votes"]:
         assert fence(vote["result"]) in adjudication.user
+    table = csv.DictReader(swarmrun("results", swarm.output, "--format", "csv").stdout.splitlines())
+    assert [row["consensus.agreement"] for row in table] == ["0.6667", "0.3333", "0.3333", ""]
     lost = swarm.records("failed")["2"]["consensus"]
     assert lost["decidedBy"] is None and lost["votes"][1]["error"]["reason"] == "Filtered"
     assert (len(details(swarm, "consensus:decided")), len(details(swarm, "consensus:failed"))) == (2, 2)
@@ -159,15 +162,17 @@ def test_byzantine_changes_view_and_leaves_certificates_that_an_audit_verifies(s
 
 
 def test_handlers_merge_with_their_traces_and_a_poisonous_task_fails_alone(swarm):
-    swarm.rows(["names", "poison", "flaky"])
+    swarm.rows(["names", "poison", "flaky", "deep"])
     swarm.handler(
         """
-        import asyncio, os
+        import asyncio, json, os
         async def work(task, ctx):
             if task.id == "poison":
                 os._exit(1)
             if task.id == "flaky" and ctx.attempt == 1:
                 raise OSError("try again")
+            if task.id == "deep":
+                return json.loads("[" * 600 + "]" * 600)
             if task.id == "names":
                 ctx.spawn(f"child {task.replica % 2}")
             await asyncio.sleep(0.05)
@@ -177,7 +182,7 @@ def test_handlers_merge_with_their_traces_and_a_poisonous_task_fails_alone(swarm
         spawn=[{}],
     )
     assert swarm.run() == 3
-    assert swarm.failures() == {"poison": "Abandoned"}
+    assert swarm.failures() == {"poison": "Abandoned", "deep": "InvalidOutput"}
     assert len(swarm.results()) == 4
     for result in swarm.results().values():
         assert sorted(result.pop("names")) == ["all", "only 0", "only 1", "only 2"]

@@ -39,7 +39,7 @@ class Shift:
         if any(skill.policy.consensus for skill in skills.values()):
             from swarmrun_agent.consensus.crew import ConsensusCrew
 
-            self.crew: Crew = ConsensusCrew(config, board, seat, tiers, skills, self._outbox)
+            self.crew: Crew = ConsensusCrew(config, board, seat, skills, self._outbox)
         else:
             self.crew = Crew(config.spec, skills, self._outbox)
         self._stuck_seconds = STUCK_GRACE_SECONDS + max(

@@ -61,7 +61,7 @@ class Chair:
         if counts and rules.protocol != "raft":  # One answer has nothing to agree with.
             has_winner = verdict.value and verdict.by != "merge"
             alike = counts[verdict.value or ""] if has_winner else max(counts.values())
-            agreement = round(alike / counts.total(), 4)
+            agreement = round(alike / len(votes), 4)
         return Proceedings(
             rules.protocol,
             rules.replicas,

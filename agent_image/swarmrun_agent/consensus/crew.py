@@ -5,14 +5,11 @@ from typing import Any
 
 from swarmrun.blackboard import Blackboard
 from swarmrun.blackboard.messages import MAX_BATCH
-from swarmrun.consensus.proposals import as_judge, can_judge, is_proposal
 from swarmrun.launch import RunConfig
 from swarmrun_agent.agent.crew import Crew
 from swarmrun_agent.agent.outbox import Outbox
-from swarmrun_agent.calls.tier import Tier
 from swarmrun_agent.consensus.chamber import Chamber
 from swarmrun_agent.workers import Skill
-from swarmrun_agent.workers.prompt import PromptWorker
 
 
 class ConsensusCrew(Crew):
@@ -23,11 +20,10 @@ class ConsensusCrew(Crew):
         config: RunConfig,
         board: Blackboard,
         seat: tuple[str, str],
-        tiers: Mapping[str, Tier],
         skills: Mapping[str, Skill],
         outbox: Outbox,
     ) -> None:
-        self._chamber = chamber = Chamber(config, board, seat, _voting_skills(config, tiers, skills), outbox)
+        self._chamber = chamber = Chamber(config, board, seat, skills, outbox)
         self._voters = chamber.voters
         presiding = {name: skills[name]._replace(perform=chamber.preside) for name in chamber.chairs}
         super().__init__(config.spec, {**skills, **presiding}, outbox)
@@ -58,19 +54,3 @@ class ConsensusCrew(Crew):
     @property
     def _plain_tasks(self) -> int:
         return len(self.claims) - len(self._chamber.reports)
-
-
-def _voting_skills(
-    config: RunConfig, tiers: Mapping[str, Tier], skills: Mapping[str, Skill]
-) -> dict[str, Skill]:
-    """A replica does its worker's job, unless the task is a proposal."""
-
-    def voting(skill: Skill) -> Skill:
-        if not can_judge(skill.policy, config.spec):
-            return skill
-        judge = PromptWorker(as_judge(skill.policy), config.spec, tiers)
-        return skill._replace(
-            perform=lambda claim: (judge if is_proposal(claim.task) else skill.perform)(claim)
-        )
-
-    return {name: voting(skill) for name, skill in skills.items() if skill.policy.consensus}

@@ -10,13 +10,17 @@ import msgspec
 
 from swarmrun.blackboard.messages import Batch, Reply, Settlement
 from swarmrun.outputs.records import History
-from swarmrun.spec import Spec
+from swarmrun.spec import Spec, Worker
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.agent.crew import Crew
 from swarmrun_agent.agent.outbox import Outbox
 from swarmrun_agent.consensus.answers import decode_answer
 from swarmrun_agent.consensus.member import Member
+from swarmrun_agent.failures import TaskFailed
 from swarmrun_agent.workers import Skill
+
+# Comparing and merging recurse.
+MAX_NESTING = 100
 
 
 class Voters(Crew):
@@ -74,6 +78,13 @@ class Voters(Crew):
         self._attempts[claim.key] = claim
         return super()._attempt(claim, skill, batch, number)
 
+    def _complete(self, claim: Claim, policy: Worker, result: Any) -> None:
+        if _is_deeper(result, MAX_NESTING):
+            raise TaskFailed(
+                "InvalidOutput", f"under consensus a result may nest {MAX_NESTING} levels at most"
+            )
+        super()._complete(claim, policy, result)
+
     def _settle(self, settlement: Settlement, growth: int = 0) -> None:
         member, claim = self._calling.pop(settlement.key), self._attempts.pop(settlement.key)
         if settlement.status in ("completed", "failed"):
@@ -95,6 +106,13 @@ class Voters(Crew):
     def _retry(self, member: Member) -> None:
         self.call(member)
         self._changed(member)
+
+
+def _is_deeper(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list | tuple):
+        return False
+    parts = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(part, levels - 1) for part in parts)
 
 
 def _key(member: Member) -> str:

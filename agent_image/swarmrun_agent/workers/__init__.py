@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
 from swarmrun.blackboard.messages import QUEEN_WORKER, REFEREE_WORKER, SYNTHESIS_WORKER
+from swarmrun.consensus.proposals import as_judge, can_judge, is_proposal
 from swarmrun.launch import RunConfig
 from swarmrun.spec import Worker
 from swarmrun_agent.agent.claim import Claim
@@ -37,8 +38,15 @@ def build_skills(
             )
         else:
             skills[worker.name] = Skill(worker, PromptWorker(worker, spec, tiers, pages))
+        if can_judge(worker, spec):
+            judge = PromptWorker(as_judge(worker), spec, tiers, pages)
+            skills[worker.name] = _also_judging(skills[worker.name], judge)
     if spec.syntheses:
         skills[SYNTHESIS_WORKER] = Skill(_STEP_POLICY, SynthesisWorker(spec, tiers))
     if spec.referee or spec.objective:
         skills[REFEREE_WORKER] = skills[QUEEN_WORKER] = Skill(_STEP_POLICY, Judge(spec, tiers))
     return skills
+
+
+def _also_judging(skill: Skill, judge: PromptWorker) -> Skill:
+    return Skill(skill.policy, lambda claim: (judge if is_proposal(claim.task) else skill.perform)(claim))
