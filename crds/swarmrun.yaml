@@ -1735,6 +1735,9 @@ spec:
                 - digest
                 - uri
                 type: object
+              runId:
+                type: string
+                description: Also the id of the run's trace.
               startedAt:
                 type: string
               finishedAt:

@@ -54,6 +54,9 @@ class RunConfig(CamelModel):
     """By component, the image that it runs, for the audit trail."""
     control_socket: Path | None = None
     """Where the monitor serves the Python client, in place of CONTROL_PORT."""
+    metrics_port: int | None = None
+    """Where the monitor serves /metrics. Without it, nothing is counted."""
+    metrics_host: str = "127.0.0.1"
     drain_seconds: float = 10
     """How long an agent goes on with its tasks after SIGTERM."""
     retry_failed: bool = False

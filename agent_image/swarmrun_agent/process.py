@@ -10,11 +10,15 @@ import uvloop
 
 from swarmrun.blackboard import Blackboard
 from swarmrun.launch import RunConfig
+from swarmrun.logs import log_as_json
+from swarmrun_agent.telemetry import ids, span_exporter
 
 
 def run_process(main: Callable[[RunConfig, Blackboard], Coroutine[Any, Any, None]]) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(name)s: %(message)s")
+    log_as_json(logging.WARNING, ids.current)
     config = RunConfig.read(sys.argv[1])
+    ids.of_process["run"] = config.name
+    exporter = span_exporter()
     # What the imports made lives for good, and tasks make little cyclic garbage.
     gc.freeze()
     gc.set_threshold(20_000)
@@ -23,4 +27,8 @@ def run_process(main: Callable[[RunConfig, Blackboard], Coroutine[Any, Any, None
         async with Blackboard.from_environment(config.name) as board:
             await main(config, board)
 
-    uvloop.run(connected())
+    try:
+        uvloop.run(connected())
+    finally:
+        if exporter:
+            exporter.close()

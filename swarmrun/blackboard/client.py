@@ -45,6 +45,10 @@ _decode_reply = msgspec.msgpack.Decoder(Reply).decode
 _decode_event = msgspec.msgpack.Decoder(Event).decode
 
 
+class _Identity(msgspec.Struct, rename="camel"):
+    run_id: str
+
+
 class Evicted(Exception):
     """The agent has lost its seat, and with it every claim and reservation."""
 
@@ -169,8 +173,21 @@ class Blackboard:
 
     async def abandons(self) -> dict[str, int]:
         """By key, how many agents have died holding each unsettled task."""
-        counts: Any = await self.redis.hgetall(self.prefix + "abandons")
-        return {key.decode(): int(times) for key, times in counts.items()}
+        return await self._counts("abandons")
+
+    async def tallies(self) -> dict[str, int]:
+        """What the agents have counted for the metrics."""
+        return await self._counts("tallies")
+
+    async def _counts(self, name: str) -> dict[str, int]:
+        counts: Any = await self.redis.hgetall(self.prefix + name)
+        return {key.decode(): int(count) for key, count in counts.items()}
+
+    async def run_id(self) -> str:
+        packed: Any = await self.redis.get(self.prefix + "state")
+        if not packed:
+            raise Evicted
+        return msgspec.msgpack.decode(packed, type=_Identity).run_id
 
     async def activity(self, agent: str) -> tuple[str | None, float]:
         """The key of a task that the agent holds, and the run's clock at its last heartbeat."""

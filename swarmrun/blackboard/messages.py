@@ -139,6 +139,7 @@ class Exchange(Message):
     sequence: int
     releases: list[Release] = []
     reports: list[Report] = []
+    tallies: dict[str, int] = {}
     growth: int = 0
     settlements: list[Settlement] = []
     asks: list[Ask] = []
@@ -271,7 +272,8 @@ class Snapshot(Message):
     reserved: Amount
     allowance: Amount
     wanted: Amount
-    calls_in_flight: int = 0
+    # By tier.
+    calls_in_flight: dict[str, int] = {}
     # The most that those calls add to unread.
     growing: int = 0
     halt: Cause | None = None

@@ -51,16 +51,24 @@ def run(
     ] = None,
     reuse: Earlier = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try failed tasks again.")] = False,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Serve Prometheus metrics on this port of 127.0.0.1.")
+    ] = None,
 ) -> None:
     """Run a manifest on this machine. Run again on the same output, it resumes.
 
     Exits with 0 Succeeded, 1 Failed or Rejected, 2 a bad manifest or input, 3 Partial,
     4 AwaitingApproval, 130 interrupted.
     """
+    from swarmrun.tracing import import_redis_alone
+
+    import_redis_alone()
     from swarmrun.cli.run import run_manifest
 
     with _plain_errors():
-        raise typer.Exit(run_manifest(file, output, reuse, retry_failed=retry_failed))
+        raise typer.Exit(
+            run_manifest(file, output, reuse, retry_failed=retry_failed, metrics_port=metrics_port)
+        )
 
 
 @app.command()

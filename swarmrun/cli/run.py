@@ -34,11 +34,14 @@ def with_reuse(manifest: SwarmRun, earlier: str | None) -> SwarmRun:
     return manifest.but(spec=manifest.spec.but(reuse=Reuse(uri=uri)))
 
 
-def run_manifest(file: Path, output: Path | None, reuse: str | None, *, retry_failed: bool) -> int:
+def run_manifest(
+    file: Path, output: Path | None, reuse: str | None, *, retry_failed: bool, metrics_port: int | None
+) -> int:
     manifest = with_reuse(load_manifest(file), reuse)
     output = output or Path("out", manifest.metadata.name)
     config = local_config(manifest, file.parent, output, retry_failed=retry_failed)
     output = Path(revision_location(output, manifest.spec.revision))
+    config.metrics_port = metrics_port
     with Progress() as progress:
         status = run_locally(config, progress.show)
     if status.phase is Phase.SUSPENDED:

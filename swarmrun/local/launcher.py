@@ -15,6 +15,7 @@ from pathlib import Path
 
 from swarmrun.blackboard import UNAVAILABLE, Blackboard
 from swarmrun.errors import ManifestError, SwarmError
+from swarmrun.extras import require
 from swarmrun.launch import (
     AGENT_MODULE,
     AGENT_NAME_VARIABLE,
@@ -33,6 +34,7 @@ from swarmrun.outputs.revisions import revision_location
 from swarmrun.pools import wanted_pools
 from swarmrun.prices import tariffs
 from swarmrun.spec import Phase, Status, SwarmRun
+from swarmrun.tracing import asked_tracing
 
 TICK_SECONDS = 0.05
 _CRASH_LOOP_DEATHS, _CRASH_LOOP_SECONDS = 5, 20
@@ -60,6 +62,9 @@ def run_locally(
         return Status(phase=Phase.SUSPENDED, reason="Suspended", message="Unset spec.suspend to go on.")
     for model in config.spec.models:
         config.api_key(model)
+    if config.metrics_port:
+        require("prometheus_client", "telemetry", "Serving metrics")
+    asked_tracing()  # A wrong setting is better refused here than logged by each process.
     redis = find_redis()
     # A socket's path must be short, which the output's may not be.
     with workspace(config.output) as work, tempfile.TemporaryDirectory(dir="/tmp") as private:
@@ -115,6 +120,8 @@ class _Launcher:
                     await self._stop(self._agents.values())
                     await self._reap_agents()
                     await self._stop([each for name, each in self._services.items() if name == "monitor"])
+                elif asked_tracing():  # They have spans left to send.
+                    await self._stop([*self._agents.values(), self._services["monitor"]])
                 return status
         finally:
             for child in (*self._agents.values(), *self._services.values()):

@@ -187,6 +187,8 @@ class Status(CamelModel):
     usage: UsageStatus = Field(default_factory=UsageStatus)
     synthesis: SynthesisStatus | None = None
     audit: AuditStatus | None = None
+    run_id: str | None = None
+    """Also the id of the run's trace."""
     started_at: str | None = None
     finished_at: str | None = None
     accepted: Acceptance | None = None

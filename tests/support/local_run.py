@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -36,7 +37,9 @@ class LocalRun:
 
     def __init__(self, folder, model_url):
         self.folder, self.output = folder, folder / "out"
-        self.environment = {name: each for name, each in os.environ.items() if "proxy" not in name.lower()}
+        self.environment = {
+            name: each for name, each in os.environ.items() if not re.search("(?i)proxy|^OTEL_", name)
+        }
         self.tier = {
             "name": "small",
             "model": "scripted",

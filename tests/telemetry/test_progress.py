@@ -72,13 +72,26 @@ def test_the_status_names_each_limit_in_turn_and_stands_still_during_an_outage(s
     assert "progress" not in swarm.summary
 
 
-def test_a_budget_with_room_for_few_calls_at_once_holds_the_run_back(swarm, model):
+@pytest.mark.parametrize("limit", ["Budget", "RateLimit"])
+def test_a_budget_or_a_tier_with_room_for_few_calls_at_once_holds_the_run_back(swarm, model, limit):
     model.latency = 0.5
     swarm.rows(reviews(60))
-    swarm.spec["budget"] = {"tokens": 5000}
+    if limit == "Budget":
+        swarm.spec["budget"] = {"tokens": 5000}
+    else:
+        swarm.tier["maxInFlight"] = 3
     swarm.start()
-    held_back_by(swarm, "Budget")
+    held_back_by(swarm, limit)
     assert model.peak_in_flight < 10
+
+
+def test_an_open_run_with_nothing_to_do_waits_for_input_and_its_status_stands_still(swarm):
+    swarm.spec |= {"open": True, "agents": {"min": 1, "max": 1}}
+    swarm.start()
+    assert "tasksPerSecond" not in held_back_by(swarm, "Input", complete=4)
+    idle = swarm.summary
+    time.sleep(1.2)
+    assert swarm.summary == idle
 
 
 def test_a_task_that_keeps_killing_its_agent_is_listed(swarm):

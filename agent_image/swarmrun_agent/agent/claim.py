@@ -13,6 +13,7 @@ from swarmrun.spec.fetching import Page
 from swarmrun.synthesis import BYTES_PER_TOKEN
 from swarmrun_agent.agent.outbox import Outbox
 from swarmrun_agent.agent.traces import Traces
+from swarmrun_agent.failures import RunFailed, TaskFailed
 from swarmrun_agent.providers import Turn
 
 T = TypeVar("T")
@@ -22,7 +23,8 @@ class Claim:
     task: Task
     running: asyncio.Task[None]
     thread: Future[Any] | None = None
-    over = timed_out = False
+    over = timed_out = complete = False
+    failure: TaskFailed | RunFailed | None = None
     traces: Traces | None = None
     page: Page | None = None
     consensus: Any = UNSET

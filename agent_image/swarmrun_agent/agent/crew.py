@@ -1,7 +1,9 @@
 """The tasks that an agent has in flight: starting them, timing them, and turning endings into outcomes."""
 
 import asyncio
+import logging
 import random
+import time
 import traceback
 from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping
@@ -19,10 +21,12 @@ from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.agent.outbox import Outbox
 from swarmrun_agent.agent.traces import Declared, Traces
 from swarmrun_agent.failures import EXPIRED, RunFailed, Stopped, TaskFailed
+from swarmrun_agent.telemetry import ids
 from swarmrun_agent.workers import Skill
 
 LONGEST_BACKOFF = 300.0
 MAX_RESULT_BYTES = 32 * 2**20
+log = logging.getLogger("agent")
 
 
 def _plain(value: Any) -> Any:
@@ -93,11 +97,14 @@ class Crew:
                 claim.running.cancel()
 
     async def _attempt(self, claim: Claim, skill: Skill, batch: Batch, number: int) -> None:
+        started_at = time.monotonic()
         try:
             _unpack(claim, batch, number)
+            ids.task.set(claim.task.id)
             if (expiry := claim.task.expires_at) and self._clock > expiry and claim.attempt == 1:
                 raise TaskFailed(EXPIRED, "nobody claimed the task within its ttlMs")
             self._complete(claim, skill.policy, await skill.perform(claim))
+            claim.complete = True
         except TaskFailed as failure:
             self._fail(claim, skill.policy, failure)
         except Exception as error:
@@ -108,6 +115,7 @@ class Crew:
             else:
                 self._settle(Settlement(claim.key, claim.token, "parked", stopped.votes))
         except RunFailed as fault:
+            claim.failure = fault
             self._outbox.fault = Cause(fault.reason, str(fault))
             self._requeue(claim)
         except asyncio.CancelledError:
@@ -126,6 +134,8 @@ class Crew:
             self.has_stuck_thread |= claim.thread is not None and not claim.thread.done()
             self._busy[claim.worker] -= 1
             self.claims.discard(claim)
+            if self._outbox.observer:
+                self._outbox.observer.attempt_ended(claim, started_at)
 
     def _complete(self, claim: Claim, policy: Worker, result: Any) -> None:
         try:
@@ -152,6 +162,8 @@ class Crew:
         self._settle(Settlement(claim.key, claim.token, "completed", outcome.json(), 0, mark), growth)
 
     def _fail(self, claim: Claim, policy: Worker, failure: TaskFailed) -> None:
+        claim.failure = failure
+        log.info("attempt %d failed: %s", claim.attempt, failure.reason)
         if failure.retry and claim.history.failures < policy.retries:
             claim.history.failures += 1
             # Jitter keeps tasks that failed together from coming back together.

@@ -19,6 +19,8 @@ from swarmrun_agent.calls.tier import Tier
 from swarmrun_agent.failures import RunFailed
 from swarmrun_agent.fetching.pages import Pages
 from swarmrun_agent.sharing.consulting import Consulting
+from swarmrun_agent.telemetry import ids
+from swarmrun_agent.telemetry.observer import observer_for
 from swarmrun_agent.workers import Skill, build_skills
 
 JOIN_AGAIN_SECONDS = 0.05, 1.0
@@ -29,7 +31,8 @@ class Agent:
         self._config, self._board = config, board
         self._name = os.environ.get(AGENT_NAME_VARIABLE) or f"{socket.gethostname()}-{os.getpid()}"
         self._pool = os.environ.get(AGENT_POOL_VARIABLE, "")
-        self._session = ""
+        self._session = self._run_id = ""
+        ids.of_process["agent"] = self._name
         self._stopping = asyncio.Event()
         self._shift: Shift | None = None
 
@@ -58,7 +61,10 @@ class Agent:
 
     async def _work(self, tiers: dict[str, Tier], skills: dict[str, Skill]) -> None:
         while await self._join():
-            self._shift = Shift(self._config, self._board, (self._name, self._session), tiers, skills)
+            observer = observer_for(self._config, self._name, self._run_id)
+            self._shift = Shift(
+                self._config, self._board, (self._name, self._session), tiers, skills, observer
+            )
             if self._stopping.is_set():
                 self._shift.drain()
             with suppress(Evicted, *UNAVAILABLE):
@@ -80,8 +86,9 @@ class Agent:
         self._session = uuid.uuid4().hex
         pause, longest = JOIN_AGAIN_SECONDS
         while not self._stopping.is_set():
-            with suppress(*UNAVAILABLE):
+            with suppress(Evicted, *UNAVAILABLE):
                 if await self._board.join(self._name, self._session, self._pool):
+                    ids.of_process["trace_id"] = self._run_id = await self._board.run_id()
                     return True
             await self._sleep(pause)
             pause = min(longest, pause * 1.1)

@@ -18,12 +18,14 @@ from swarmrun.blackboard.messages import (
     Verdict,
 )
 from swarmrun_agent.failures import Stopped
+from swarmrun_agent.telemetry.observer import Observer
 
 _Waiter = tuple[Ask, asyncio.Future[int]]
 
 
 class Outbox:
-    def __init__(self) -> None:
+    def __init__(self, observer: Observer | None = None) -> None:
+        self.observer = observer
         self.changed = asyncio.Event()
         self.fault: Cause | None = None
         self.closed = self.halted = False
@@ -112,6 +114,8 @@ class Outbox:
             tier, sent_at = self._refused_from.popitem()
             self._reports[tier].refused_age = int(1000 * (time.monotonic() - sent_at))
         exchange.reports, self._reports = list(self._reports.values()), {}
+        if self.observer and self.observer.tallies:
+            exchange.tallies = self.observer.tallies.take()
         exchange.growth, self._growth = self._growth, 0
         exchange.fault, self.fault = self.fault, None
         exchange.settlements = self._settlements[:MAX_BATCH]

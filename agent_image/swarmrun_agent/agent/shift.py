@@ -12,6 +12,7 @@ from swarmrun.launch import RunConfig
 from swarmrun_agent.agent.crew import Crew
 from swarmrun_agent.agent.outbox import Outbox
 from swarmrun_agent.calls.tier import Tier
+from swarmrun_agent.telemetry.observer import Observer
 from swarmrun_agent.workers import Skill
 
 IDLE_SECONDS = 5.0
@@ -33,9 +34,10 @@ class Shift:
         seat: tuple[str, str],
         tiers: Mapping[str, Tier],
         skills: Mapping[str, Skill],
+        observer: Observer | None,
     ) -> None:
         self._config, self._board, self._seat, self._tiers = config, board, seat, tiers
-        self._outbox = Outbox()
+        self._outbox = Outbox(observer)
         if any(skill.policy.consensus for skill in skills.values()):
             from swarmrun_agent.consensus.crew import ConsensusCrew
 

@@ -147,8 +147,8 @@ class Tier:
         usage = Usage(calls=1, tokens=ask.tokens, cost=cost, estimated=ask.tokens)
         if not await claim.reserve(ask):
             return _DIVERTED
+        sent_at, timeout, outcome = time.monotonic(), claim.seconds_left, None
         try:
-            sent_at, timeout = time.monotonic(), claim.seconds_left
             outcome, rates = await self._send(body)
             if isinstance(outcome, Completion):
                 self._proven_at = max(self._proven_at, sent_at)
@@ -162,6 +162,8 @@ class Tier:
             return outcome
         finally:
             claim.release(ask, usage)
+            if observer := claim.outbox.observer:
+                observer.call_ended(claim, self.name, sent_at, body, output, outcome)
 
     async def _send(self, body: bytes) -> tuple[Completion | Setback, dict[str, float]]:
         """What came of the request, and the rates that the server advertised."""

@@ -20,6 +20,7 @@ from swarmrun_agent.monitor.control import serving_clients
 from swarmrun_agent.monitor.ended import AlreadyEnded
 from swarmrun_agent.monitor.run import conduct
 from swarmrun_agent.monitor.session import Interrupted, Session
+from swarmrun_agent.telemetry.lookout import Lookout
 
 RETRY_SECONDS = 0.2
 log = logging.getLogger("monitor")
@@ -31,10 +32,12 @@ async def serve(config: RunConfig, board: Blackboard) -> None:
     # Until the session has begun there is nothing to save, and reading the inputs blocks the loop.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
+        lookout = Lookout(config)
         await _await_uploads(config, board)
         session = _start(config, board, stopping)
-        async with serving_clients(session):
+        async with lookout.following(session), serving_clients(session):
             status = await _supervise(config, session)
+        await lookout.conclude(session, status)
     except AlreadyEnded as ended:
         status = ended.status
     except SwarmError as error:

@@ -45,6 +45,11 @@ def limit_on(spec: Spec, rules: Rules, status: Status, board: Snapshot, notice: 
         return Limit.AGENTS
     if _budget_is_full(rules, board):
         return Limit.BUDGET
+    calls = board.calls_in_flight
+    if sum(calls.values()) < board.in_progress and any(
+        calls.get(tier) == most for tier, most in rules.max_in_flight.items()
+    ):
+        return Limit.RATE_LIMIT
     places = min(spec.agents.concurrency, *(each.concurrency or 2**31 for each in spec.workers))
     if tasks.unclaimed and not board.halt and board.in_progress >= status.agents * places:
         return Limit.CEILING if status.agents >= spec.agents.max else Limit.AGENTS
@@ -53,7 +58,7 @@ def limit_on(spec: Spec, rules: Rules, status: Status, board: Snapshot, notice: 
 
 def _budget_is_full(rules: Rules, board: Snapshot) -> bool:
     """Whether tasks are waiting to call, and one more call like those in flight would not fit."""
-    calls, share = board.calls_in_flight, rules.synthesis
+    calls, share = sum(board.calls_in_flight.values()), rules.synthesis
     return 0 < calls < board.in_progress and any(
         getattr(board.spent, unit)
         + getattr(board.reserved, unit) * (1 + 1 / calls)

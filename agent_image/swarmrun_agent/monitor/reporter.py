@@ -24,10 +24,17 @@ MAX_BREAKDOWN = 32
 
 class Reporter:
     def __init__(
-        self, config: RunConfig, board: Blackboard, identity: Identity, ledger: Ledger, index: TaskIndex
+        self,
+        config: RunConfig,
+        board: Blackboard,
+        identity: Identity,
+        ledger: Ledger,
+        index: TaskIndex,
+        run_id: str,
     ) -> None:
         self._config, self._board, self._identity, self._ledger = config, board, identity, ledger
         self._store, self._gauge = Store(config.output), Gauge(index, ledger)
+        self._run_id = run_id
         self.status = read_summary(self._store) or Status()
         self.phase = Phase.RUNNING
         self.saw_agents = False
@@ -69,6 +76,7 @@ class Reporter:
             ),
             swarm=self.swarm() if self.swarm else None,
             usage=_usage(snapshot.accounts),
+            run_id=self._run_id,
             started_at=self._identity.started_at,
         )
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -66,7 +66,10 @@ class Session:
         self._checkpoint = begin(config, self.index, journal, identity, self._checkpoint)
         self._epoch = journal.commits
         self.ledger = Ledger(self.index, journal, retry_failed=config.retry_failed)
-        self.reporter = Reporter(config, board, identity, self.ledger, self.index)
+        self.run_id = self._checkpoint.run_id
+        self.reporter = Reporter(config, board, identity, self.ledger, self.index, self.run_id)
+        # Each is shown every event, with its outcomes.
+        self.listeners: list[Callable[[Event], None]] = []
         # For the next poll.
         self.orders = Orders()
         self.polled = False
@@ -163,6 +166,8 @@ class Session:
         self.snapshot, events = await self.board.poll(self._checkpoint.cursor, orders)
         self.ledger.clock = self.snapshot.clock
         for _, event in events:
+            for listener in self.listeners:
+                listener(event)
             self.ledger.absorb(event)
         self._checkpoint = replace(
             self._checkpoint,

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -179,7 +180,7 @@ class HandlerWorker:
         try:
             if self._threads:
                 context = Context(self, claim, asyncio.get_running_loop())
-                claim.thread = self._threads.submit(self._function, claim.task, context)
+                claim.thread = self._threads.submit(copy_context().run, self._function, claim.task, context)
                 result = await asyncio.wrap_future(claim.thread)
             else:
                 result = await self._function(claim.task, Context(self, claim, None))

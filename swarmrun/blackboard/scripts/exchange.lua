@@ -1,6 +1,7 @@
 -- An agent's one call on the hot path. In order, it releases finished calls' reservations, settles
 -- tasks, reserves for new calls and claims new tasks.
--- Request: agent, session, sequence, releases, reports, growth, settlements, asks, room, roomByWorker, notice, fault.
+-- Request: agent, session, sequence, releases, reports, tallies, growth, settlements, asks, room,
+-- roomByWorker, notice, fault.
 -- Repeating a sequence number repeats the reply and changes nothing.
 -- Returns the reply, then for each claimed batch its tasks, histories and abandon counts.
 -- Refuses with "evicted". Emits task:completed, task:failed, task:requeued, task:parked and task:assigned.
@@ -29,6 +30,9 @@ if request.sequence > seat.sequence then
   end
   release(seat, request.releases)
   hear(request.reports)
+  for name, count in pairs(request.tallies) do
+    redis.call("HINCRBY", prefix .. "tallies", name, count)
+  end
   state.unread = math.max(0, state.unread + request.growth)
   settle(seat, request.settlements)
   seat.reply = {

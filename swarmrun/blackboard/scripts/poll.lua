@@ -67,6 +67,10 @@ local accounts = {}
 for _, account in pairs(state.spent) do
   accounts[#accounts + 1] = account
 end
+local calls = {}
+for _, hold in pairs(state.reserved) do
+  calls[hold.tier] = (calls[hold.tier] or 0) + hold.calls
+end
 local snapshot = {
   version = state.version,
   clock = state.clock,
@@ -76,7 +80,7 @@ local snapshot = {
   accounts = accounts,
   spent = spent,
   reserved = reserved,
-  callsInFlight = reserved.calls,
+  callsInFlight = next(calls) and calls or nil,
   allowance = state.allowance,
   wanted = state.wanted,
   halt = state.halt,

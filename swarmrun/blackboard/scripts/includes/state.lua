@@ -14,6 +14,7 @@
 --   visited:<host> expires when the swarm may next fetch from that web host
 --   events         stream: each change, with the settled outcomes, until the output has it
 --   wake           stream: idle agents block on it
+--   tallies        hash: what the agents count for the metrics, if the run has them
 --   status         the monitor's latest status, as JSON
 --
 -- areas.lua, queen.lua and panels.lua list theirs.

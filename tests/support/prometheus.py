@@ -1,0 +1,63 @@
+"""A real Prometheus, scraping ports of this machine."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+
+
+def program(name):
+    if path := shutil.which(name):
+        return path
+    missing = f"{name} is not installed: apt-get install prometheus"
+    return pytest.fail(missing) if os.environ.get("CI") == "true" else pytest.skip(missing)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def fetch(port, path):
+    with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}{path}", timeout=10) as response:
+        return response.read().decode()
+
+
+class Prometheus:
+    def __init__(self, folder, ports):
+        self._folder, self._port = folder, free_port()
+        job = {
+            "job_name": "swarmrun",
+            "static_configs": [{"targets": [f"127.0.0.1:{each}" for each in ports]}],
+        }
+        (folder / "prometheus.yml").write_text(
+            json.dumps({"global": {"scrape_interval": "500ms"}, "scrape_configs": [job]})
+        )
+
+    def __enter__(self):
+        options = "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--log.level=warn"
+        self._process = subprocess.Popen(
+            [program("prometheus"), *options, f"--web.listen-address=127.0.0.1:{self._port}"],
+            cwd=self._folder,
+        )
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+
+    def ask(self, what, **arguments):
+        return json.loads(fetch(self._port, f"/api/v1/{what}?{urlencode(arguments)}"))["data"]
+
+    def last(self, selector):
+        """The sum of the last values of these series, or None."""
+        try:
+            found = self.ask("query", query=f"sum(last_over_time({selector}[5m]))")["result"]
+        except OSError:  # It is still starting.
+            return None
+        return float(found[0]["value"][1]) if found else None
