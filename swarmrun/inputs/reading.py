@@ -127,7 +127,7 @@ class Reading:
             )
             if not problem and len(fields) < _MAX_FIELDS_NOTED:
                 fields.update(payload)
-            if not (problem or settings or chunk):
+            if not (problem or settings or chunk or worker in self._reads):
                 yield task
                 continue
             try:
@@ -147,7 +147,7 @@ class Reading:
         task = task._replace(**own)
         self._workers.add(task.worker)
         text = row.payload.get(chunk.field) if chunk else None
-        if chunk and (reads := self._reads.get(task.worker)) and "path" in row.payload:
+        if (reads := self._reads.get(task.worker)) and "path" in row.payload:
             yield from self._as_code(task, row.payload, whole=reads == "files")
             return
         # Where chunks are asked for, a short text is one too, so that a prompt can count on the field.

@@ -33,7 +33,7 @@ def by_map(result):
 def gaps_by_coverage(report):
     """For each function with a gap, by file and name: its missing lines and branches."""
     return {
-        (path, name): (function["missing_lines"], function["missing_branches"])
+        (path, name): (function["missing_lines"], sorted(function["missing_branches"]))
         for path, file in report["files"].items()
         for name, function in file["functions"].items()
         if name and (function["missing_lines"] or function["missing_branches"])
@@ -41,8 +41,8 @@ def gaps_by_coverage(report):
 
 
 def gaps_by_worker(results):
-    return {
-        (gap["file"], gap["symbol"]): (gap["lines"], gap["branches"])
-        for result in results
-        for gap in result["gaps"]
-    }
+    found = {}
+    for gap in (gap for result in results for gap in result["gaps"]):
+        lines, branches = found.get(key := (gap["file"], gap["symbol"]), ([], []))
+        found[key] = sorted(lines + gap["lines"]), sorted(branches + gap["branches"])
+    return found
