@@ -1164,6 +1164,22 @@ spec:
               output:
                 description: Where the output is kept.
                 properties:
+                  uri:
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                    description: A folder in an object store (s3://, gs://, az://). Or a path, relative to the manifest, which --output overrides and a cluster ignores.
+                  credentialsSecretRef:
+                    properties:
+                      name:
+                        description: The name of an object in the run's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: On a cluster, the Secret with the object store's credentials, as for an input. Ignored when local.
                   size:
                     default: 10Gi
                     description: The size of the output volume.
@@ -1888,5 +1904,7 @@ spec:
           message: spec.objective cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
         - rule: self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || [self.spec.?pageCache.?maxBytes] == [oldSelf.spec.?pageCache.?maxBytes]
           message: spec.pageCache.maxBytes cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
+        - rule: self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || [self.spec.?output.?uri] == [oldSelf.spec.?output.?uri]
+          message: spec.output.uri cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.
         - rule: self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in ['Pending', 'Suspended', 'Failed'] && oldSelf.status.tasks.complete == 0) || [self.spec.?redis.?shared] == [oldSelf.spec.?redis.?shared]
           message: spec.redis.shared cannot change once a run is under way. Undo that, or raise spec.revision to start afresh and keep the earlier output.

@@ -9,7 +9,10 @@ from pathlib import Path
 from pydantic import Field
 
 from swarmrun.errors import ManifestError
+from swarmrun.outputs.revisions import revision_location
+from swarmrun.outputs.store import Store
 from swarmrun.prices import Tariff
+from swarmrun.remote.access import is_bucket
 from swarmrun.spec import Model, Spec
 from swarmrun.spec.base import CamelModel
 
@@ -48,6 +51,7 @@ class RunConfig(CamelModel):
     key_variables: dict[str, str] = Field(default_factory=dict)
     """By tier, the variable that holds the API key, where that is not apiKeySecretRef.key."""
     output: Path
+    """The output's folder, unless it is in an object store. A local run has its working files here anyway."""
     scratch: Path
     """The monitor's own disk. It can rebuild all that it keeps there."""
     images: dict[str, str] = Field(default_factory=dict)
@@ -65,6 +69,14 @@ class RunConfig(CamelModel):
     @classmethod
     def read(cls, path: str) -> "RunConfig":
         return cls.model_validate_json(Path(path).read_bytes())
+
+    @property
+    def output_location(self) -> Path | str:
+        uri = self.spec.output.uri
+        return revision_location(uri, self.spec.revision) if uri and is_bucket(uri) else self.output
+
+    def output_store(self) -> Store:
+        return Store(self.output_location, self.spec.output.credentials_secret_ref)
 
     @property
     def handler_path(self) -> list[str]:

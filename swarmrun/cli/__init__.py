@@ -47,7 +47,10 @@ def _plain_errors() -> Iterator[None]:
 def run(
     file: Manifest,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The output folder. By default out/NAME.")
+        str | None,
+        typer.Option(
+            "--output", "-o", help="A folder, or s3://BUCKET/FOLDER. By default output.uri, or out/NAME."
+        ),
     ] = None,
     reuse: Earlier = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try failed tasks again.")] = False,
@@ -189,13 +192,13 @@ def ui(
 
 
 @app.command(hidden=True)
-def journal(folder: Path, after: int = 0) -> None:
+def journal(output: str, after: int = 0) -> None:
     """Write the journal's later files as a tar stream. `swarmrun ui` runs this in a pod."""
     from swarmrun.outputs.store import Store
     from swarmrun.outputs.transfer import pack
 
     with _plain_errors():
-        pack(Store(folder), after, sys.stdout.buffer)
+        pack(Store(output), after, sys.stdout.buffer)
 
 
 @app.command()

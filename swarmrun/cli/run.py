@@ -11,7 +11,6 @@ from swarmrun.cli.text import printable
 from swarmrun.errors import SwarmError
 from swarmrun.local.launcher import could_not_begin, local_config, run_locally
 from swarmrun.outputs.reader import OutputReader
-from swarmrun.outputs.revisions import revision_location
 from swarmrun.spec import Phase, SwarmRun
 from swarmrun.spec.manifest import load_manifest
 from swarmrun.spec.reuse import Reuse
@@ -35,12 +34,11 @@ def with_reuse(manifest: SwarmRun, earlier: str | None) -> SwarmRun:
 
 
 def run_manifest(
-    file: Path, output: Path | None, reuse: str | None, *, retry_failed: bool, metrics_port: int | None
+    file: Path, output: str | None, reuse: str | None, *, retry_failed: bool, metrics_port: int | None
 ) -> int:
     manifest = with_reuse(load_manifest(file), reuse)
-    output = output or Path("out", manifest.metadata.name)
     config = local_config(manifest, file.parent, output, retry_failed=retry_failed)
-    output = Path(revision_location(output, manifest.spec.revision))
+    output = str(config.output_location).removeprefix(f"{Path.cwd()}/")
     config.metrics_port = metrics_port
     with Progress() as progress:
         status = run_locally(config, progress.show)

@@ -23,7 +23,7 @@ Run: TypeAlias = "OutputReader | ClusterRun"
 def find_run(target: str, namespace: str | None, context: str | None) -> Run:
     on_cluster = namespace or context
     target, revision = split_revision(target)
-    location = revision_location(target, revision or latest_revision(Path(target)))
+    location = revision_location(target, revision or latest_revision(target))
     if not on_cluster and (is_output(Path(location)) or not re.match(OBJECT_NAME_PATTERN, target)):
         return OutputReader(location)
     if not find_spec("kubernetes"):

@@ -36,14 +36,14 @@ class Place(Protocol):
 class Folder:
     """A local run, by its output, whichever process started it."""
 
-    def __init__(self, output: Path) -> None:
-        self._output = output
+    def __init__(self, output: Path, location: Path | str | None = None) -> None:
+        self._folder, self._output = output, location or output
 
     def status(self) -> Status:
         return local_status(OutputReader(self._output))
 
     def connect(self) -> socket.socket:
-        address = RunConfig.read(str(self._output / WORK / CONFIG)).control_socket
+        address = RunConfig.read(str(self._folder / WORK / CONFIG)).control_socket
         connection = socket.socket(socket.AF_UNIX)
         try:
             connection.connect(str(address))
@@ -66,7 +66,7 @@ class Launched(Folder):
     """A local run that this process started. Its processes end when this one does."""
 
     def __init__(self, config: RunConfig) -> None:
-        super().__init__(config.output)
+        super().__init__(config.output, config.output_location)
         self._stop, self._latest, self._ending = threading.Event(), Status(), Future[Status]()
         threading.Thread(target=self._run, args=[config], daemon=True).start()
         while self.status().phase is Phase.PENDING:

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -20,6 +20,7 @@ from swarmrun.consensus.proposals import PROPOSAL_PREFIX
 from swarmrun.errors import SwarmError
 from swarmrun.local.launcher import local_config
 from swarmrun.outputs.layout import Selection, is_output
+from swarmrun.remote.access import is_bucket
 from swarmrun.spec import Phase, Status, SwarmRun
 from swarmrun.spec.manifest import load_manifest, parse_manifest
 from swarmrun.spec.run import GROUP, KIND, VERSION
@@ -40,7 +41,7 @@ class Swarm:
     @classmethod
     def start(cls, manifest: Manifest, output: str | PathLike[str], *, retry_failed: bool = False) -> Self:
         """Start a run on this machine, or resume the one in `output`."""
-        return cls(Launched(local_config(*_read(manifest), Path(output), retry_failed=retry_failed)))
+        return cls(Launched(local_config(*_read(manifest), fspath(output), retry_failed=retry_failed)))
 
     @classmethod
     def submit(cls, manifest: Manifest, namespace: str | None = None, context: str | None = None) -> Self:
@@ -54,6 +55,8 @@ class Swarm:
         cls, run: str | PathLike[str], namespace: str | None = None, context: str | None = None
     ) -> Self:
         """An existing run, by its local output folder or its name on a cluster."""
+        if is_bucket(run):
+            return cls(Folder(Path(), str(run)))
         if not (namespace or context) and (is_output(Path(run)) or not isinstance(run, str)):
             return cls(Folder(Path(run)))
         return cls(Cluster(ClusterRun(str(run), namespace, context)))

@@ -1,9 +1,12 @@
 """A run on a cluster, by its name."""
 
 import io
+import shutil
 import socket
+import sys
 from functools import cached_property
 from importlib.util import find_spec
+from subprocess import PIPE, Popen
 from typing import TYPE_CHECKING, BinaryIO
 
 from swarmrun.cluster.conventions import (
@@ -18,6 +21,7 @@ from swarmrun.cluster.conventions import (
 from swarmrun.cluster.pods import is_ready, is_terminating
 from swarmrun.errors import SwarmError
 from swarmrun.launch import CONTROL_PORT
+from swarmrun.remote.access import is_bucket
 from swarmrun.spec import Status
 from swarmrun.spec.approval import Decision
 
@@ -58,12 +62,11 @@ class ClusterRun:
         run = cluster.swarm_run(self.name)
         accepted = run and _status_of(run).accepted
         revision = self._revision or (accepted and accepted.revision)
-        words = [
-            "swarmrun",
-            command,
-            f"{OUTPUT_FOLDER}@{revision}" if revision else OUTPUT_FOLDER,
-            *arguments,
-        ]
+        uri = run["spec"].get("output", {}).get("uri") if run else None
+        output = uri if is_bucket(uri) else OUTPUT_FOLDER
+        words = ["swarmrun", command, f"{output}@{revision}" if revision else str(output), *arguments]
+        if is_bucket(output):
+            return _run_here(words, sink)
         if monitor := run and self._monitor(run):
             try:
                 return execute(cluster, monitor, words, sink)
@@ -112,6 +115,14 @@ class ClusterRun:
             raise SwarmError(f"namespace {cluster.namespace} has no run named {self.name}, nor its output")
         status = _status_of(run)
         raise SwarmError(f"{self.name} has no output volume. It is {status.phase}: {status.message}")
+
+
+def _run_here(words: list[str], sink: BinaryIO) -> int:
+    """An object store needs no pod. It is read with the user's own credentials."""
+    with Popen([sys.executable, "-P", "-m", "swarmrun.cli", *words[1:]], stdout=PIPE) as process:
+        assert process.stdout
+        shutil.copyfileobj(process.stdout, sink)
+    return process.returncode
 
 
 def _status_of(run: KubeObject) -> Status:

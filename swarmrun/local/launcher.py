@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from swarmrun.blackboard import UNAVAILABLE, Blackboard
-from swarmrun.errors import ManifestError, SwarmError
+from swarmrun.errors import ManifestError, OutputError, SwarmError
 from swarmrun.extras import require
 from swarmrun.launch import (
     AGENT_MODULE,
@@ -33,6 +33,7 @@ from swarmrun.outputs.layout import CONFIG, LOG, WORK
 from swarmrun.outputs.revisions import revision_location
 from swarmrun.pools import wanted_pools
 from swarmrun.prices import tariffs
+from swarmrun.remote.access import is_bucket
 from swarmrun.spec import Phase, Status, SwarmRun
 from swarmrun.tracing import asked_tracing
 
@@ -41,11 +42,23 @@ _CRASH_LOOP_DEATHS, _CRASH_LOOP_SECONDS = 5, 20
 _DRAIN_SECONDS, _STOP_SECONDS = 10, 20
 
 
-def local_config(manifest: SwarmRun, home: Path, output: Path, *, retry_failed: bool = False) -> RunConfig:
-    output = Path(revision_location(output, manifest.spec.revision))
+def local_config(
+    manifest: SwarmRun, home: Path, output: Path | str | None, *, retry_failed: bool = False
+) -> RunConfig:
+    """`output` is a folder, or an address that takes the place of spec.output.uri."""
+    spec, uri = manifest.spec, manifest.spec.output.uri
+    if "://" in str(output):
+        if not is_bucket(output):
+            raise OutputError(
+                f"{output}: give a folder, or an address that starts with s3://, gs:// or az://"
+            )
+        spec, output = spec.but(output=spec.output.but(uri=output)), None
+    elif not output and uri and not is_bucket(uri):
+        output = os.path.normpath(home / Path(uri).expanduser())
+    output = Path(revision_location(output or Path("out", manifest.metadata.name), spec.revision))
     return RunConfig(
         name=manifest.metadata.name,
-        spec=manifest.spec,
+        spec=spec,
         tariffs=tariffs(manifest.spec),
         home=home.absolute(),
         output=output.absolute(),
@@ -66,8 +79,12 @@ def run_locally(
         require("prometheus_client", "telemetry", "Serving metrics")
     asked_tracing()  # A wrong setting is better refused here than logged by each process.
     redis = find_redis()
+    elsewhere = is_bucket(config.output_location)
     # A socket's path must be short, which the output's may not be.
-    with workspace(config.output) as work, tempfile.TemporaryDirectory(dir="/tmp") as private:
+    with (
+        workspace(config.output, elsewhere=elsewhere) as work,
+        tempfile.TemporaryDirectory(dir="/tmp") as private,
+    ):
         try:
             status = asyncio.run(_Launcher(config, redis, work, Path(private, "redis")).run(on_status, stop))
         finally:

@@ -13,7 +13,8 @@ from swarmrun.spec import Phase, Status
 
 
 @contextmanager
-def workspace(output: Path) -> Iterator[Path]:
+def workspace(output: Path, *, elsewhere: bool = False) -> Iterator[Path]:
+    """With `elsewhere`, the output itself is in an object store, and the folder is only for this."""
     work, created = output / WORK, not output.exists()
     try:
         work.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -28,11 +29,11 @@ def workspace(output: Path) -> Iterator[Path]:
         try:
             yield work
         finally:
-            if not is_output(output):  # The run never began.
+            if not (elsewhere or is_output(output)):  # The run never began.
                 shutil.rmtree(work, ignore_errors=True)
-                if created:
-                    with suppress(OSError):
-                        output.rmdir()
+            if created:
+                with suppress(OSError):  # Unless it is empty.
+                    output.rmdir()
 
 
 def local_status(output: OutputReader) -> Status:

@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from swarmrun.outputs.layout import is_output
+from swarmrun.outputs.layout import COMMITS
+from swarmrun.outputs.store import Store
 
 _FOLDER = "revisions"
 
@@ -18,6 +19,7 @@ def split_revision(target: str) -> tuple[str, int | None]:
     return (named[1], int(named[2])) if named else (target, None)
 
 
-def latest_revision(output: Path) -> int:
-    found = (each.name for each in (output / _FOLDER).glob("*") if is_output(each))
+def latest_revision(output: Path | str) -> int:
+    store = Store(output)
+    found = (Path(each).name for each in store.list(_FOLDER) if store.exists(f"{each}/{COMMITS}"))
     return max((int(name) for name in found if name.isdecimal()), default=1)

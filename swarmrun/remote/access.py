@@ -7,13 +7,11 @@ from contextlib import contextmanager
 from urllib.parse import unquote, urlsplit
 
 from swarmrun.errors import InputError
-from swarmrun.spec.base import ObjectRef
-
-BUCKET_SCHEMES = ("s3", "s3a", "gs", "az", "abfs", "abfss")
+from swarmrun.spec.base import BUCKET_PREFIXES, ObjectRef
 
 
 def is_bucket(location: object) -> bool:
-    return isinstance(location, str) and location.startswith(tuple(f"{each}://" for each in BUCKET_SCHEMES))
+    return isinstance(location, str) and location.startswith(BUCKET_PREFIXES)
 
 
 def without_secrets(uri: str) -> str:

@@ -2,12 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from swarmrun.spec.approval import Approval
 from swarmrun.spec.base import (
+    BUCKET_PREFIXES,
     KEYED_BY_NAME,
     CamelModel,
+    ObjectRef,
     SpecModel,
     cel,
 )
@@ -75,9 +77,20 @@ class Budget(SpecModel):
         return self
 
 
-class Output(SpecModel):
-    """Where a cluster run keeps its output. A local run uses the folder given by --output."""
+def _storable(uri: str) -> str:
+    if "://" in uri and not uri.startswith(BUCKET_PREFIXES):
+        raise ValueError("give a path, or an address that starts with s3://, gs:// or az://")
+    return uri
 
+
+class Output(SpecModel):
+    """Where the output is kept: by default on a volume, or when local, in the folder given by --output."""
+
+    uri: Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_storable)] | None = None
+    """A folder in an object store (s3://, gs://, az://). Or a path, relative to the manifest, which
+    --output overrides and a cluster ignores."""
+    credentials_secret_ref: ObjectRef | None = None
+    """On a cluster, the Secret with the object store's credentials, as for an input. Ignored when local."""
     size: Annotated[str, Field(pattern=r"^[0-9]+(\.[0-9]+)?[KMGT]i?$", max_length=16)] = "10Gi"
     """The size of the output volume."""
     storage_class_name: str | None = None

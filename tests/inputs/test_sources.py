@@ -1,9 +1,7 @@
 import os
 import ssl
 import subprocess
-import threading
 from base64 import b64encode
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -13,16 +11,7 @@ from swarmrun.errors import InputError
 from swarmrun.outputs.store import Store
 from tests.support.documents import parquet
 from tests.support.inputs import save, shown, tasks
-
-
-@contextmanager
-def serving(server):
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    try:
-        yield f"127.0.0.1:{server.server_address[1]}"
-    finally:
-        server.shutdown()
-        server.server_close()
+from tests.support.serving import serving
 
 
 @pytest.fixture(autouse=True)

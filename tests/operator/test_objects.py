@@ -71,6 +71,7 @@ def test_the_network_policy_limits_egress_only_when_the_chart_lists_some(world):
     [
         {"models": [MODEL | {"apiKeySecretRef": KEY}]},
         {"inputs": [{"uri": "s3://a/b.csv", "credentialsSecretRef": {"name": "theirs"}}]},
+        {"output": {"uri": "s3://a/b", "credentialsSecretRef": {"name": "theirs"}}},
         {"reuse": {"uri": "s3://a/b", "credentialsSecretRef": {"name": "theirs"}}},
         {"pods": {"env": [{"name": "A", "valueFrom": {"secretKeyRef": KEY}}]}},
         {"pods": {"volumes": [{"mountPath": "/a", "secretRef": {"name": "theirs"}}]}},

@@ -30,8 +30,10 @@ def identify(config: RunConfig, index: TaskIndex, journal: Journal) -> Identity:
     if any(source.model_field for source in config.spec.inputs):
         fingerprint["the models that rows choose"] = digest(mine.tiers)
     earlier = journal.identity
-    if not earlier and (taken := [name for name in _PUBLISHED if (config.output / name).exists()]):
-        raise OutputError(f"{config.output} already has {taken[0]}, from no SwarmRun; choose another folder")
+    if not earlier and (taken := [name for name in _PUBLISHED if journal.store.exists(name)]):
+        raise OutputError(
+            f"{journal.store.root} already has {taken[0]}, from no SwarmRun; choose another folder"
+        )
     # With no results to mix, a manifest may be mended and run again in place.
     comparable = fingerprint
     if earlier and earlier.parameters.get("limit") == earlier.tasks < index.inputs:  # The limit was raised.

@@ -73,7 +73,9 @@ def _start(config: RunConfig, board: Blackboard, stopping: asyncio.Event) -> Ses
     try:
         return Session(config, board, stopping)
     except OSError as error:
-        raise OutputError(f"cannot write to {error.filename or config.output}: {error.strerror}") from None
+        raise OutputError(
+            f"cannot write to {error.filename or config.output_location}: {error.strerror}"
+        ) from None
     except sqlite3.OperationalError as error:
         raise OutputError(f"cannot index the inputs in {config.scratch}: {error}") from None
     finally:

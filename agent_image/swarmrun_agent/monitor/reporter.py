@@ -9,7 +9,6 @@ from swarmrun.blackboard.messages import Account, Cause, Rules, Seat, Snapshot, 
 from swarmrun.launch import RunConfig
 from swarmrun.outputs.journal import Identity
 from swarmrun.outputs.published import read_summary, write_summary
-from swarmrun.outputs.store import Store
 from swarmrun.pools import ANY
 from swarmrun.prices import NANODOLLARS
 from swarmrun.spec import Phase, Status
@@ -33,7 +32,7 @@ class Reporter:
         run_id: str,
     ) -> None:
         self._config, self._board, self._identity, self._ledger = config, board, identity, ledger
-        self._store, self._gauge = Store(config.output), Gauge(index, ledger)
+        self._store, self._gauge = config.output_store(), Gauge(index, ledger)
         self._run_id = run_id
         self.status = read_summary(self._store) or Status()
         self.phase = Phase.RUNNING

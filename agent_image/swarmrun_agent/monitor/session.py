@@ -16,7 +16,6 @@ from swarmrun.blackboard.messages import Amount, Cause, Checkpoint, Event, Order
 from swarmrun.inputs import read_tasks
 from swarmrun.launch import RunConfig
 from swarmrun.outputs.journal import Journal
-from swarmrun.outputs.store import Store
 from swarmrun_agent.monitor.ended import honour_decision, keep_ending
 from swarmrun_agent.monitor.identity import identify
 from swarmrun_agent.monitor.index import TaskIndex
@@ -47,7 +46,7 @@ class Session:
         """Reads the inputs and the output, and fences out any earlier monitor."""
         self.board, self.rules = board, rules_for(config)
         self.config, self.stopping = config, stopping
-        self.journal = journal = Journal(Store(config.output))
+        self.journal = journal = Journal(config.output_store())
         honour_decision(config, journal)
         tasks = read_tasks(config.spec, config.home, config.input_homes)
         self.index = TaskIndex(

@@ -92,7 +92,8 @@ class Processes:
                 each.name: each for each in (output, scratch_mount("scratch", _SCRATCH), *needed) if each
             }.values()
         )
-        secrets = (each.credentials_secret_ref for each in sources if each and with_inputs)
+        secrets = [each.credentials_secret_ref for each in sources if each and with_inputs]
+        secrets.append(spec.output.credentials_secret_ref)
         container = {
             "resources": resources(spec.pods.monitor_resources),
             "envFrom": [
