@@ -10,9 +10,10 @@ from swarmrun.outputs.journal import Journal
 from swarmrun.outputs.store import Store
 from swarmrun.spec import Phase, Status
 from swarmrun.spec.approval import Approval, Decision
-from swarmrun.spec.status import UsageStatus, WorkerSpend, fit
+from swarmrun.spec.status import Pool, UsageStatus, WorkerSpend, fit
 from swarmrun_agent.monitor.publishing import finish, review_failures
 from swarmrun_agent.monitor.reporter import MAX_BREAKDOWN
+from swarmrun_agent.sharing.reports import Written
 from tests.support.outputs import CHECKPOINT, record
 
 
@@ -41,11 +42,12 @@ def test_the_status_of_a_large_run_with_long_ids_and_many_failures_is_under_64_k
     ending = Status(
         phase=Phase.PARTIAL,
         message=letter * 5000,
+        pools=[Pool(worker="w" * 63, backlog=10**9, agents=1000)] * 64,
         usage=UsageStatus(breakdown=[spend] * MAX_BREAKDOWN),
         audit=review_failures(journal, SimpleNamespace(keep_failed=lambda _: None)),
     )
     config = SimpleNamespace(generation=1, spec=SimpleNamespace(approval=Approval(required=True)))
-    waiting = finish(config, journal, ending, iter(()), letter * 100_000, "")
+    waiting = finish(config, journal, ending, iter(()), letter * 100_000, "", Written("", [], None))
     seals.decide(journal, Decision(verdict="Approved", digest=waiting.audit.digest, comment=letter * 1000))
     status = seals.conclude(journal)
     assert (status.phase, len(status.audit.first_failures)) == (Phase.PARTIAL, 5)
