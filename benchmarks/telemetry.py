@@ -1,6 +1,6 @@
 """What metrics and tracing add to the CPU of a model call, over all of a run's processes.
 
-The metrics are scraped every second. The model server, the collector and the scraper are not counted.
+The metrics are scraped every five seconds. The model server, the collector and the scraper are not counted.
 """
 
 import argparse
@@ -21,7 +21,7 @@ def scraping(port: int) -> Iterator[list[str]]:
     pages, done = [], threading.Event()
 
     def scrape() -> None:
-        while not done.wait(1):
+        while not done.wait(5):
             with suppress(OSError):
                 pages.append(fetch(port, "/metrics"))
 

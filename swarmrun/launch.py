@@ -29,6 +29,8 @@ AGENT_NAME_VARIABLE = "SWARMRUN_AGENT_NAME"
 AGENT_POOL_VARIABLE = "SWARMRUN_AGENT_POOL"
 # In a pod, the monitor serves the Python client on this port of the loopback address.
 CONTROL_PORT = 7373
+# And its metrics on this one, if the chart turns them on.
+METRICS_PORT = 9464
 # In a handler's ConfigMap, the key of a zip file of modules.
 HANDLER_ARCHIVE = "handlers.zip"
 

@@ -56,8 +56,8 @@ def asked_tracing(environment: Mapping[str, str] = os.environ) -> Tracing | None
 
 
 def import_redis_alone() -> None:
-    """redis-py loads OpenTelemetry's SDK wherever it is installed, at a cost to every process's start."""
-    if "opentelemetry" in sys.modules or any(name.startswith("OTEL_") for name in os.environ):
+    """redis-py loads OpenTelemetry wherever it is installed, for metrics of its own that no run uses."""
+    if "opentelemetry" in sys.modules:
         return
     sys.modules["opentelemetry"] = None  # type: ignore[assignment]
     try:

@@ -52,7 +52,7 @@ credentialRotation: 15m
 networkPolicy:
   # One for each run. Nothing may connect to its pods, except to its Redis from its own pods and the operator.
   enabled: true
-  # More ingress rules, such as one for Prometheus.
+  # More ingress rules.
   ingress: []
   # If this is a list of egress rules, a run may reach only them, DNS and its own Redis.
   egress: null
@@ -61,8 +61,25 @@ rbac:
   # Adds the viewer's and the editor's rights to Kubernetes' own roles view, edit and admin.
   aggregate: true
 
+telemetry:
+  # Each run's monitor serves Prometheus metrics, on its port `metrics`.
+  metrics: false
+  # The NetworkPolicy peers that may reach that port. Empty means any.
+  scrapers: []
+  # Variables for every run's agents and monitor, as strings. A run's spec.pods.env overrides them.
+  env: {}
+    # OTEL_EXPORTER_OTLP_ENDPOINT: http://collector.monitoring:4318
+  dashboard:
+    # A ConfigMap, with the labels that Grafana's sidecar looks for.
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+  alerts:
+    # A PrometheusRule.
+    enabled: false
+    labels: {}
+
 serviceMonitor:
-  # For the Prometheus Operator.
+  # For the Prometheus Operator: a ServiceMonitor for the operator and, with telemetry.metrics, a PodMonitor.
   enabled: false
   labels: {}
   interval: 30s

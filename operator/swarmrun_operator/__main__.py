@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import logging
 from hashlib import sha256
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from kubernetes.aio.client import ApiClient, Configuration
 from kubernetes.aio.config import load_incluster_config
 from prometheus_client import start_http_server
 
+from swarmrun_operator import logs
 from swarmrun_operator.api import Api
 from swarmrun_operator.settings import Settings
 from swarmrun_operator.watches import watch
@@ -22,9 +22,7 @@ async def main() -> None:
     parser.add_argument("--metrics-port", type=int, default=9090, help="where /metrics is served")
     options = parser.parse_args()
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    for chatty in ("kopf.objects", "aiohttp.access"):  # A line for each event, and for each probe.
-        logging.getLogger(chatty).setLevel(logging.WARNING)
+    logs.set_up()
 
     configuration = Configuration()
     load_incluster_config(configuration)  # type: ignore[no-untyped-call]

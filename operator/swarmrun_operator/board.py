@@ -86,6 +86,6 @@ class BoardLink:
             answer, self._fault = await question(self._board) if self._board else None, None
         except REDIS_FAULTS as error:
             if not self.error:
-                log.info("%s/%s: Redis: %s", self._run.namespace, self._run.name, error)
+                log.info("Redis: %s", error)
             answer, self._fault, self._granted = None, clip(str(error), 300), None
         return answer

@@ -68,6 +68,7 @@ def failed(run: Run, observed: Observed, status: Status, reason: str, message: s
         "message": clip(message),
         "observed_generation": run.generation,
         "agents": 0,
+        "progress": None,
         "finished_at": status.finished_at or timestamp(observed.now * 1000),
     }
     return status.model_copy(update=ending)
@@ -117,7 +118,7 @@ def _with_spec_in_force(run: Run, status: Status) -> Status:
 
 
 def _suspended(status: Status, observed: Observed) -> Status:
-    changes: dict[str, Any] = {"phase": Phase.SUSPENDED, "finished_at": None}
+    changes: dict[str, Any] = {"phase": Phase.SUSPENDED, "finished_at": None, "progress": None}
     if observed.has_processes:
         return status.model_copy(
             update=changes | {"reason": SUSPENDING, "message": "The tasks in flight are finishing."}

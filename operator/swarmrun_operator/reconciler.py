@@ -10,7 +10,7 @@ from swarmrun.cluster.conventions import KubeObject
 from swarmrun.cluster.pods import is_terminating
 from swarmrun.spec import Status
 from swarmrun.spec.run import KIND
-from swarmrun_operator import metrics
+from swarmrun_operator import logs, metrics
 from swarmrun_operator.api import Api, Refused
 from swarmrun_operator.applier import Applier
 from swarmrun_operator.board import BoardLink
@@ -56,6 +56,7 @@ class Reconciler:
         self._changed.set()
 
     async def run(self) -> None:
+        logs.about(self._namespace, self._name)
         self.wake()
         while self._changed.is_set():
             try:
@@ -63,9 +64,7 @@ class Reconciler:
                     await self._tend(body)
             except Exception as error:
                 metrics.RECONCILE_ERRORS.inc()
-                log.warning(
-                    "%s/%s: %r", self._namespace, self._name, error, exc_info=type(error) is not Refused
-                )
+                log.warning("%r", error, exc_info=type(error) is not Refused)
                 await asyncio.sleep(RETRY_SECONDS)
                 self.wake()
 
@@ -140,7 +139,7 @@ class Reconciler:
         except Refused as refusal:
             # A quota or a policy, say. The status names it, and the start-up deadline ends the wait.
             if self._refusal != str(refusal):
-                log.warning("%s/%s: %s", run.namespace, run.name, refusal)
+                log.warning("%s", refusal)
             wrote, self._refusal = True, str(refusal)
         return wrote
 

@@ -30,6 +30,12 @@ class NetworkPolicy(CamelModel):
     egress: list[KubeObject] | None = None
 
 
+class Telemetry(CamelModel):
+    metrics: bool = False
+    scrapers: list[KubeObject] = Field(default_factory=list)
+    env: dict[str, str] = Field(default_factory=dict)
+
+
 class Settings(CamelModel):
     images: dict[str, str]
     """Of the agent and of Redis."""
@@ -37,6 +43,7 @@ class Settings(CamelModel):
     limits: Limits = Field(default_factory=Limits)
     shared_redis: dict[str, SharedRedis] = Field(default_factory=dict)
     network_policy: NetworkPolicy = Field(default_factory=NetworkPolicy)
+    telemetry: Telemetry = Field(default_factory=Telemetry)
     credential_rotation: Duration = "15m"
     installation: str = "swarmrun"
     """Starts the name of each Redis user, so that several clusters can share a Redis."""

@@ -27,6 +27,8 @@ def test_the_images_dependencies_are_pinned():
     lines = (ROOT / "constraints.txt").read_text().splitlines()
     pins = dict(line.split(";")[0].strip().split("==") for line in lines if not line.startswith("#"))
     extras = PROJECT["optional-dependencies"]
-    for needed in map(Requirement, PROJECT["dependencies"] + extras["cluster"] + extras["operator"]):
+    for needed in map(
+        Requirement, PROJECT["dependencies"] + extras["cluster"] + extras["operator"] + extras["telemetry"]
+    ):
         if needed.name != PROJECT["name"]:
             assert pins[canonicalize_name(needed.name)] in needed.specifier, "renew constraints.txt"

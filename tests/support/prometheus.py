@@ -1,21 +1,12 @@
 """A real Prometheus, scraping ports of this machine."""
 
 import json
-import os
-import shutil
 import socket
 import subprocess
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
-import pytest
-
-
-def program(name):
-    if path := shutil.which(name):
-        return path
-    missing = f"{name} is not installed: apt-get install prometheus"
-    return pytest.fail(missing) if os.environ.get("CI") == "true" else pytest.skip(missing)
+from tests.support.programs import program
 
 
 def free_port():

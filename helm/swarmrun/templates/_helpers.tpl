@@ -33,6 +33,10 @@ sharedRedis:
   {{ quote $name }}: {url: {{ quote $server.url }}, credentials: /shared-redis/{{ $name }}}
   {{- end }}
 {{- end }}
+telemetry:
+  metrics: {{ .Values.telemetry.metrics }}
+  scrapers: {{ toJson .Values.telemetry.scrapers }}
+  env: {{ toJson .Values.telemetry.env }}
 networkPolicy:
   enabled: {{ .Values.networkPolicy.enabled }}
   ingress: {{ toJson .Values.networkPolicy.ingress }}

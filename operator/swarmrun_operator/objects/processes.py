@@ -66,6 +66,8 @@ class Processes:
             handler_homes=[Path(mount.path) for mount in _handler_mounts(manifest.spec)],
             output=Path(revision_location(OUTPUT_FOLDER, accepted.revision)),
             scratch=Path(_SCRATCH),
+            metrics_port=launch.METRICS_PORT if run.settings.telemetry.metrics else None,
+            metrics_host="0.0.0.0",
         )
 
     def monitor(self, *, with_inputs: bool) -> list[KubeObject]:
@@ -101,6 +103,8 @@ class Processes:
                 for secret in dict.fromkeys(filter(None, secrets))
             ],
         }
+        if port := self._config.metrics_port:
+            container["ports"] = [{"name": "metrics", "containerPort": port}]
         pod = self._pod(MONITOR, config, container, mounts, _MONITOR_GRACE_SECONDS)
         return [config, self._deployment(MONITOR, pod, {"replicas": 1, "strategy": {"type": "Recreate"}})]
 
@@ -154,7 +158,7 @@ class Processes:
         self, component: str, config: KubeObject, container: KubeObject, mounts: list[Mount], grace: int
     ) -> KubeObject:
         run, pods = self._run, self._spec.pods
-        settings = {
+        settings = run.settings.telemetry.env | {
             "HOME": "/tmp",
             launch.REDIS_URL_VARIABLE: redis_url(run, self._accepted),
             launch.REDIS_CREDENTIALS_VARIABLE: _CREDENTIALS,

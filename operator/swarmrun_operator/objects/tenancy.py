@@ -2,6 +2,7 @@
 
 from swarmrun.cluster.conventions import UID_LABEL, KubeObject
 from swarmrun.cluster.pods import PLACEMENT
+from swarmrun.launch import METRICS_PORT
 from swarmrun.spec.pods import Pods, Resources
 from swarmrun_operator.observed import Run
 
@@ -31,6 +32,9 @@ def _network_policy(run: Run) -> KubeObject:
     settings, own = run.settings.network_policy, {"podSelector": {"matchLabels": {UID_LABEL: run.uid}}}
     redis = [{"protocol": "TCP", "port": REDIS_PORT}]
     rules = {"ingress": [{"from": [own, settings.operator], "ports": redis}, *settings.ingress]}
+    if (telemetry := run.settings.telemetry).metrics:
+        peers = {"from": telemetry.scrapers} if telemetry.scrapers else {}
+        rules["ingress"].append(peers | {"ports": [{"protocol": "TCP", "port": METRICS_PORT}]})
     # Policies add up, so one that allowed all egress would undo a namespace's own limits.
     if settings.egress is not None:
         names = [{"protocol": protocol, "port": 53} for protocol in ("UDP", "TCP")]
