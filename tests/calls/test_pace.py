@@ -71,7 +71,6 @@ def limited_by(limiter, tells=True):
     [
         (Bucket, 100, 100, 90),
         (Bucket, 200, 40, 180),
-        (Bucket, 20, 1200, 120),
         (Window, 100, 1, 120),
         (Window, 50, 60, 120),
     ],
@@ -82,6 +81,13 @@ async def test_an_undisclosed_limit_is_nearly_reached_with_few_refusals(
     seen = await simulate(board, limited_by(kind(rate, size), tells), seconds)
     assert len(seen.taken) - (size if kind is Bucket else 0) >= 0.9 * rate * seconds
     assert len(seen.refused) < 0.03 * len(seen.taken)
+
+
+async def test_a_large_burst_that_runs_out_costs_one_wave_of_refusals(board):
+    seen = await simulate(board, limited_by(Bucket(20, 1200)), 90)
+    assert len(seen.taken) - 1200 >= 0.9 * 20 * 90
+    assert len(seen.refused) < SWARM
+    assert sum(at > 10 for at in seen.refused) < 0.03 * 20 * 80
 
 
 @pytest.mark.parametrize("rate", [20, 300])

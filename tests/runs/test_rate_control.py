@@ -1,6 +1,8 @@
 """Whole runs against servers that limit, queue and fail; fallbacks, escalation and a task's own limits."""
 
+import asyncio
 import random
+import threading
 
 import pytest
 
@@ -36,6 +38,27 @@ def test_calls_in_a_servers_queue_outlast_their_timeout(swarm, model):
     assert swarm.run() == 0
     assert_each_paid_once(swarm, model, 110)
     assert max(server.latencies) > 4
+
+
+def test_a_server_that_falls_silent_fails_no_task_but_a_task_that_hangs_it_times_out(swarm, model):
+    back = threading.Event()
+
+    async def script(call):
+        if "hangs" in call.user or (model.answered.total() >= 4 and not back.is_set()):
+            await asyncio.sleep(4)
+            return error(503)
+        return sentiment(call)
+
+    model.script = script
+    swarm.rows([*reviews(12), "hangs"])
+    swarm.spec["agents"]["concurrency"] = 4
+    swarm.worker |= {"timeout": "1s", "retries": 0}
+    swarm.start()
+    wait_for(lambda: swarm.summary["reason"] == "ModelUnavailable")
+    back.set()
+    assert swarm.wait() == 3
+    assert swarm.failures() == {"hangs": "Timeout"}
+    assert [record["attempts"] for record in swarm.records().values()] == [1] * 12
 
 
 @pytest.mark.parametrize("status", [429, 503])

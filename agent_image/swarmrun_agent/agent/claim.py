@@ -1,7 +1,7 @@
 """One attempt at one task."""
 
 import asyncio
-from collections.abc import Awaitable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
@@ -35,13 +35,16 @@ class Claim:
     tokens_left: int | None = None
     # That of its latest call.
     tier = ""
+    # Finds out whether that tier's server can answer at all.
+    check_server: Callable[["Claim"], Coroutine[Any, Any, bool]] | None = None
+    _checking: asyncio.Task[bool] | None = None
     _parts: set[asyncio.Task[Any]] | None = None
 
     def __init__(
         self, key: str, batch: Batch, claimed_at: str, seconds: float, outbox: Outbox, summarised: bool
     ) -> None:
         self.key, self.token, self.worker = key, batch.token, batch.worker
-        self.claimed_at, self.seconds_left = claimed_at, seconds
+        self.claimed_at, self.timeout, self.seconds_left = claimed_at, seconds, seconds
         self.history = History()
         self.abandons = 0
         self.outbox, self._summarised = outbox, summarised
@@ -53,7 +56,17 @@ class Claim:
     @property
     def is_on_the_clock(self) -> bool:
         """Timing out a call that waits in a server's queue would only have it paid for twice."""
+        if self._checking:
+            return True
         return self.tier not in self.outbox.backlogged if self.calls_in_flight else not self.pauses
+
+    def expire(self) -> None:
+        """Called on each tick after the time is up. The attempt counts only if its server is not down."""
+        if not self._checking and self.calls_in_flight and self.check_server:
+            self._checking = asyncio.create_task(self.check_server(self))
+        elif not self._checking or self._checking.done():
+            self.timed_out = not self._checking or self._checking.result()
+            self.running.cancel()
 
     async def pause(self, waiting: Awaitable[T]) -> T:
         self.pauses += 1
@@ -94,5 +107,7 @@ class Claim:
 
     def end(self) -> None:
         self.over = True
+        if self._checking:
+            self._checking.cancel()
         for part in self._parts or ():
             part.cancel()

@@ -87,8 +87,7 @@ class Crew:
             if claim.is_on_the_clock:
                 claim.seconds_left -= elapsed
                 if claim.seconds_left <= 0:
-                    claim.timed_out = True
-                    claim.running.cancel()
+                    claim.expire()
 
     def recall(self, *, waiting_only: bool = False) -> None:
         """Cancel tasks, which go back to the board with no attempt counted."""

@@ -14,7 +14,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
 class Gate:
     def __init__(self) -> None:
         self.closed_for: Cause | None = None
-        self._closed_at = self._next_try = 0.0
+        self._closed_at = self._opened_at = self._next_try = 0.0
         self._pause = FIRST_PAUSE
         self._line = asyncio.Lock()
         self._opened = asyncio.Event()
@@ -31,8 +31,11 @@ class Gate:
     def answered(self, sent_at: float) -> None:
         # A slow answer to a call from before the trouble says nothing about now.
         if self.closed_for and sent_at > self._closed_at:
-            self.closed_for = None
+            self.closed_for, self._opened_at = None, time.monotonic()
             self._opened.set()
+
+    def was_closed(self, since: float) -> bool:
+        return bool(self.closed_for) or self._opened_at > max(since, 0)
 
     def admits(self) -> bool:
         """Whether the gate is open, or it is time for one call to try."""

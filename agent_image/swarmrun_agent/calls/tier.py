@@ -20,13 +20,15 @@ from swarmrun_agent.calls.connection import Connection
 from swarmrun_agent.calls.gate import FIRST_PAUSE, Gate
 from swarmrun_agent.calls.limits import advertised_rates
 from swarmrun_agent.calls.setbacks import RATE_LIMITED, Blame, Setback
-from swarmrun_agent.failures import RunFailed, TaskFailed
+from swarmrun_agent.failures import RunFailed, Stopped, TaskFailed
 from swarmrun_agent.providers import PROVIDERS, Brief, Completion, Turn
 from swarmrun_agent.providers.base import limited
 
 # A token is at least a byte, so the request's size bounds the prompt, but for what the server adds.
 FRAMING_TOKENS = 256
 _PROBE = [{"role": "user", "content": "Are you there?"}]
+_TRIVIAL = Brief("Reply with one word.", 16)
+_LONGEST_PROBE = 20.0
 _DIVERTED = Setback(Blame.SERVER, RATE_LIMITED, "its server asked the swarm to wait")
 _encode = msgspec.json.Encoder().encode
 
@@ -43,6 +45,7 @@ class Tier:
         self._give_up_at = time.monotonic() + seconds(config.spec.termination.startup_deadline)
         # When the latest call that got an answer was sent, or 0 if none has.
         self._proven_at = 0.0
+        self._probed_at = 0.0
         self._probing = asyncio.Lock()
         self._failed_probe: tuple[float, Setback] | None = None
 
@@ -70,12 +73,36 @@ class Tier:
     async def close(self) -> None:
         await self._connection.close()
 
+    async def _is_up(self, claim: Claim) -> bool:
+        """Whether a call that has timed out is its task's fault, or the server has fallen silent."""
+        patience = min(claim.timeout, _LONGEST_PROBE)
+        began = time.monotonic() - claim.timeout - 1  # Timeouts are noticed a little late.
+        async with self._probing:
+            was_down, recently = self.gate.was_closed(began), time.monotonic() - patience / 2
+            # Where the server has never answered, the timeout may simply be too short for it.
+            if not self._proven_at or max(self._proven_at, self._probed_at) > recently:
+                return not was_down
+            try:
+                probe = await asyncio.wait_for(self._call(claim, _TRIVIAL, _PROBE, capped=False), patience)
+            except TimeoutError:
+                probe = Setback(Blame.SERVER, "ModelUnavailable", f"no answer within {patience:g}s")
+            except Stopped:
+                return False
+            self._probed_at = time.monotonic()
+            if isinstance(probe, Completion) or probe.reason != "ModelUnavailable":
+                return not was_down
+            self.gate.close(probe, self._describe(probe))
+            return False
+
+    def _describe(self, setback: Setback) -> str:
+        return clip(f"model {self.name!r}: {self._connection.redact(setback.message)}")
+
     async def _meet(self, claim: Claim, brief: Brief, setback: Setback, *, may_give_up: bool) -> None:
         """Raises, unless the call should be made again."""
         blame = setback.blame
         if blame is Blame.UNKNOWN:
             blame = await self._find_blame(claim, brief, setback)
-        message = clip(f"model {self.name!r}: {self._connection.redact(setback.message)}")
+        message = self._describe(setback)
         if blame is Blame.TASK:
             raise TaskFailed(setback.reason, message, retry=not setback.refusal)
         if blame is Blame.RUN or (may_give_up and time.monotonic() > self._give_up_at):
@@ -92,8 +119,8 @@ class Tier:
                 return Blame.TASK
             if not self._failed_probe or self._failed_probe[0] < failed_at:
                 # A refusal may be about the output limit, so that probe keeps it.
-                limit = brief.max_output_tokens if setback.refusal else min(16, brief.max_output_tokens)
-                trivial = replace(brief, system="Reply with one word.", max_output_tokens=limit, schema=None)
+                keep = setback.refusal or brief.max_output_tokens < _TRIVIAL.max_output_tokens
+                trivial = replace(_TRIVIAL, max_output_tokens=brief.max_output_tokens) if keep else _TRIVIAL
                 probe = await self._call(claim, trivial, _PROBE, capped=False)
                 if isinstance(probe, Completion):
                     return Blame.TASK
@@ -148,6 +175,7 @@ class Tier:
         if not await claim.reserve(ask):
             return _DIVERTED
         sent_at, timeout, outcome = time.monotonic(), claim.seconds_left, None
+        claim.check_server = self._is_up
         try:
             outcome, rates = await self._send(body)
             if isinstance(outcome, Completion):

@@ -2,7 +2,7 @@
 -- arguments. `limit` starts as {since = now, taken = 0}, and has no rate until the first refusal.
 --
 -- Each refusal pauses the swarm and brackets the limit. What the server took since the refusal before is
--- a floor, and the rate that it refused is a ceiling. Calls resume at the floor, rise quickly to a knee
+-- a floor, and the rate that it refused is a ceiling. Calls resume near the floor, rise quickly to a knee
 -- just under the ceiling, and creep on from there, so that a limit that is raised is found too.
 
 local FIRST_PAUSE, LONGEST_PAUSE = 250, 10000
@@ -43,7 +43,7 @@ local function resume(limit, now)
   if ceiling then
     local margin = limit.crept > CREEP_CALLS and 0.94 or 0.85
     limit.knee = math.min(math.max(floor, margin * ceiling), 0.98 * ceiling)
-    limit.rate = math.min(floor, limit.knee)
+    limit.rate = math.min(2 * floor, limit.knee)
     -- Refusals well under a rate that the server has kept up are not about the rate, so slowing is no cure.
     limit.strikes = ceiling < 0.9 * (limit.best or 0) and (limit.strikes or 0) + 1 or 0
     limit.best = math.max(limit.best or 0, floor)
