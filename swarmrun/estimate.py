@@ -61,7 +61,7 @@ class Estimate:
 
 
 class _Calls:
-    """The calls of one prompt worker."""
+    """The calls of one prompt worker, or of a built-in one, which asks about its row likewise."""
 
     def __init__(self, worker: Worker) -> None:
         self._worker, self.prompt = worker, worker.template()
@@ -82,7 +82,7 @@ class _Calls:
 
 def estimate(config: RunConfig) -> Estimate:
     spec, found = config.spec, Estimate(left_out=list(_left_out(config.spec)))
-    calls = {worker.name: _Calls(worker) for worker in spec.workers if not worker.handler}
+    calls = {worker.name: _Calls(worker) for worker in spec.workers if worker.needs_model}
     reading, least_read, most_read = Reading(spec), 0, 0
     # Tasks whose prompts are of one size cost the same.
     sizes: Counter[tuple[str, str | None, int]] = Counter()
@@ -122,6 +122,7 @@ def _calls_by_tier(spec: Spec, worker: Worker, chosen: str | None) -> dict[str, 
     """The fewest and the most that one task makes."""
     rules = worker.consensus
     fewest, most = rules.calls if rules else (1, 1)
+    fewest *= not worker.builtin  # It passes over a file that gives it nothing to ask.
     tiers = [spec.tier((rules and rules.tier_of(n)) or chosen or worker.model).name for n in range(most)]
     return {tier: (tiers[:fewest].count(tier), tiers.count(tier)) for tier in tiers}
 
@@ -139,8 +140,9 @@ def _synthesis(config: RunConfig, least_read: int, most_read: int) -> Range | No
 def _left_out(spec: Spec) -> Iterator[str]:
     if spec.models:
         yield "repairs and retries"
-        yield from (f"the calls of the handler {each.name!r}" for each in spec.workers if each.handler)
-    if any(worker.url_field for worker in spec.workers):
+        own = (each.name for each in spec.workers if each.handler and not each.builtin)
+        yield from (f"the calls of the handler {name!r}" for name in own)
+    if any(worker.fetch and worker.needs_model for worker in spec.workers):
         yield "the text of fetched pages"
     if spec.open or not spec.inputs or any(worker.spawn for worker in spec.workers):
         yield "tasks that are created during the run"

@@ -20,7 +20,7 @@ spec:
       fetch: {delay: 1s}
       heat: result.facts  # hosts whose pages have facts are read first
       spawn:
-        - {each: "page.links[:20] if result.facts else []", idField: url}
+        - {each: result.links, idField: url}  # the likeliest links of a page that had facts
     - {name: predict, builtin: predict}
     - {name: preload, builtin: preload}
   spawning: {maxTasks: 60, maxDepth: 2}

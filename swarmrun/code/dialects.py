@@ -8,6 +8,8 @@ from msgspec import Struct
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+_MOST_COMMENTS = 200
+
 
 class Import(Struct):
     module: str
@@ -53,11 +55,11 @@ def _whole(node: "Node", *wrappers: str) -> "Node":
 
 def _preamble(node: "Node") -> tuple[int, str | None]:
     """The first line of the comments and decorators right above a node, and the comments' text."""
-    comments = []
+    comments: list[str] = []
     while (above := node.prev_named_sibling) and above.type in ("comment", "decorator"):
         before = above.prev_named_sibling
         trails = before and before.end_point[0] == above.start_point[0]
-        if trails or above.end_point[0] + 2 < line_of(node):
+        if trails or len(comments) == _MOST_COMMENTS or above.end_point[0] + 2 < line_of(node):
             break
         node = above
         if above.type == "comment":

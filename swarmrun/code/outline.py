@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _LONGEST_SIGNATURE = _LONGEST_DOC = 300
+_DEEPEST = 32
 _IDENTIFIERS = {"identifier", "property_identifier", "field_identifier", "type_identifier"}
 
 
@@ -56,7 +57,7 @@ def outline(path: str, text: str) -> Outline:
             found.imports += dialect.imports(node)
         if owner and node.type in dialect.calling and (called := _called(node)):
             owner.calls.append(called)
-        if node.type in dialect.defining and (defined := dialect.definition(node)):
+        if node.type in dialect.defining and depth < _DEEPEST and (defined := dialect.definition(node)):
             scope = defined.receiver or (owner.symbol if owner else "")
             is_member = bool(defined.receiver or (owner and owner.kind == "class"))
             body = defined.body or node

@@ -90,11 +90,12 @@ class Reading:
             if source.upload:
                 yield from unpack(source.upload)
                 return
+            root = posixpath.expanduser(source.uri)
             for file in find_files(source, source.uri, home):
                 if reader := reader_for(file, source):
-                    if self._reads and file.origin == "repository" and (home / source.uri / ".git").exists():
+                    if self._reads and file.origin == "repository" and (home / root / ".git").exists():
                         # As patches, SARIF and coverage reports have them: from the repository's root.
-                        file = file._replace(name=posixpath.relpath(file.name, source.uri))
+                        file = file._replace(name=posixpath.relpath(file.name, root))
                     in_folder = file.origin != "named" and not reader.unit
                     area = posixpath.dirname(file.name) or "." if in_folder else ""
                     yield from self._tasks(file.name, reader, reader.read(file, source), area)

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 from swarmrun.code.chunks import split_code
 from swarmrun.code.outline import outline
+from swarmrun.inputs import read_tasks
 from swarmrun.outputs.records import Task
+from swarmrun.spec import Spec
 from swarmrun_agent.builtin import map as mapping
 from swarmrun_agent.builtin.refactor import diff_for
 from swarmrun_agent.builtin.shared.dependencies import Resolver
@@ -171,6 +173,19 @@ def test_each_diff_applies_with_git(tmp_path_factory, chosen, newline, ends_in_n
     assert file.read_bytes().decode() == newline.join(lines) + newline * ends_in_newline
     assert diff_for(unit, edit | {"replacement": "return (a"}) is None
     assert diff_for(unit, edit | {"replacement": edit["code"]}) is None
+
+
+def test_a_repository_feeds_each_worker_in_its_own_way_with_paths_from_its_root(tmp_path):
+    (tmp_path / "repo/.git").mkdir(parents=True)
+    (tmp_path / "repo/pkg").mkdir()
+    (tmp_path / "repo/pkg/a.py").write_text("def f():\n    return 1\n" * 600)
+    workers = [{"name": "map", "builtin": "map"}, {"name": "mine", "handler": "a:b", "reads": "code"}]
+    spec = Spec.model_validate({"inputs": [{"uri": "repo", "workers": ["map", "mine"]}], "workers": workers})
+    assert [(each.id, each.area) for each in read_tasks(spec, tmp_path)] == [
+        ("map:pkg/a.py", "pkg"),
+        ("mine:pkg/a.py#part1", "pkg"),
+        ("mine:pkg/a.py#part2", "pkg"),
+    ]
 
 
 def test_lcov_sections_add_up_and_recursion_counts_once():

@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 
 from sarif_pydantic import Sarif
+from typer.testing import CliRunner
 
+from swarmrun.cli import app
 from swarmrun.spec.manifest import load_manifest
 from tests.support.outlines import gaps_by_coverage, gaps_by_worker
 
@@ -64,6 +66,10 @@ def test_the_example_reports_only_what_is_in_the_source_and_only_once_approved(s
     swarm.spec["approval"] = {"required": True}
     assert swarm.run() == 4, swarm.printed
     assert not (swarm.output / "reports").exists()
+    predicted = json.loads(
+        CliRunner().invoke(app, ["estimate", "--json", str(swarm.folder / "run.yaml")]).output
+    )
+    assert 0 < model.tokens < predicted["tokens"]["high"]
     assert swarm.command("approve", "out").returncode == 0
 
     reports, page = swarm.output / "reports", (swarm.output / "synthesis.md").read_text()

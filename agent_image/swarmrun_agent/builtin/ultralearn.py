@@ -1,7 +1,9 @@
 """ultralearn: entities, and facts with the passages that state them."""
 
+import re
 from collections import Counter
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 
@@ -22,12 +24,12 @@ _INSTRUCTIONS = (
     "exactly."
 )
 _ANSWER = record(sentiment=one_of(*SENTIMENTS), entities=many(ENTITY), facts=many(FACT))
-_SHORTEST_PASSAGE, _PAGE_CHARS = 10, 32_000
+_SHORTEST_PASSAGE, _PAGE_CHARS, _LINKS = 10, 32_000, 20
 
 
 async def work(task: Task, ctx: Context) -> dict[str, Any]:
     row = task.payload
-    nothing: dict[str, Any] = {"sentiment": None, "entities": [], "facts": [], "dropped": 0}
+    nothing: dict[str, Any] = {"sentiment": None, "entities": [], "facts": [], "links": [], "dropped": 0}
     if row.keys() >= {
         "entity",
         "attribute",
@@ -41,11 +43,12 @@ async def work(task: Task, ctx: Context) -> dict[str, Any]:
             raise TaskFailed("InvalidInput", f"this is no fact of an earlier run: {error}") from None
         return nothing | {"facts": [fact | {"key": key_of(fact["entity"]), "inherited": True}]}
 
-    text = row.get("text")
+    text, links = row.get("text"), []
     if text is None and ctx.url:
-        if len(text := (await ctx.fetch(ctx.url)).text) > _PAGE_CHARS:
+        page = await ctx.fetch(ctx.url)
+        if len(text := page.text) > _PAGE_CHARS:
             ctx.warn(f"only the first {_PAGE_CHARS:,} of the page's {len(text):,} characters were read")
-        text = text[:_PAGE_CHARS]
+        text, links = text[:_PAGE_CHARS], page.links
     if not isinstance(text, str):
         raise TaskFailed("InvalidInput", "this worker reads the field text, or else the page at url")
     if not text.strip():
@@ -67,8 +70,24 @@ async def work(task: Task, ctx: Context) -> dict[str, Any]:
         "sentiment": answer["sentiment"],
         "entities": list(named.values()),
         "facts": facts,
+        "links": leads(links, list(named)) if facts else [],
         "dropped": unfounded,
     }
+
+
+def leads(links: list[str], entities: list[str]) -> list[str]:
+    """The links most worth following: those named after an entity first, since menus come first on a page."""
+    names = {_words(each) for each in entities} - {""}
+
+    def rank(link: str) -> tuple[bool, bool]:
+        name = _words(unquote(link.partition("?")[0].rstrip("/").rpartition("/")[2]))
+        return name not in names, not any(f" {each} " in f" {name} " for each in names)
+
+    return sorted(links, key=rank)[:_LINKS]
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
 def report(results: Results, files: Files) -> str:

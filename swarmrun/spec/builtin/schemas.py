@@ -122,6 +122,7 @@ _KNOWN = {"sources": many(TEXT), "importance": NUMBER}
 ULTRALEARN = _extended(
     _checked(entities=ENTITY, facts=_extended(FACT, key=TEXT, **_KNOWN, inherited=FLAG)),
     sentiment=maybe(TEXT),
+    links=many(TEXT),
 )
 CONSOLIDATE = record(
     facts=many(_extended(FACT, key=TEXT, **_KNOWN, contradicted=FLAG)), merged=WHOLE, forgotten=WHOLE
