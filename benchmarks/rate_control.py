@@ -20,8 +20,10 @@ def finish(swarm: LocalRun, model: ModelServer, rows: int) -> None:
     assert list(model.answered.values()) == [1] * rows, "a task was paid for twice"
 
 
-def limit(swarm: LocalRun, model: ModelServer, limiter: Bucket | Window, retry_after: bool = True) -> str:
-    rows = 90 * limiter.rate
+def limit(
+    swarm: LocalRun, model: ModelServer, limiter: Bucket | Window, retry_after: bool = True, seconds: int = 90
+) -> str:
+    rows = seconds * limiter.rate
     model.script = server = Limited(limiter, retry_after)
     model.latency = 0.2
     swarm.rows(reviews(rows))
@@ -70,7 +72,8 @@ def outage(swarm: LocalRun, model: ModelServer) -> str:
 SCENARIOS: dict[str, Callable[[LocalRun, ModelServer], str]] = {
     "bucket": partial(limit, limiter=Bucket(100, 100)),
     "silent-bucket": partial(limit, limiter=Bucket(100, 100), retry_after=False),
-    "window": partial(limit, limiter=Window(100, 1)),
+    # A window cannot make up for the pauses while its limit is learnt, so it takes longer to reach 90%.
+    "window": partial(limit, limiter=Window(100, 1), seconds=180),
     "queue": queue,
     "outage": outage,
 }
