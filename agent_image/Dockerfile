@@ -8,7 +8,8 @@ WORKDIR /src
 COPY pyproject.toml .
 # With the extras that read inputs, pages and code, reach object stores, and send telemetry.
 RUN python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
-    extras = map(project['optional-dependencies'].get, ['cloud', 'code', 'documents', 'excel', 'git', 'parquet', 'telemetry', 'web']); \
+    names = ['cloud', 'code', 'documents', 'excel', 'git', 'parquet', 'telemetry', 'web']; \
+    extras = map(project['optional-dependencies'].get, names); \
     print(*sum(extras, project['dependencies']), sep='\n')" \
     > requirements.txt
 

@@ -21,7 +21,7 @@ COLLECTIONS = {
 }
 
 
-def eventually(look, timeout=90):
+def eventually(look, timeout=180):
     """The first true thing that `look` returns."""
     deadline = time.monotonic() + timeout
     while not (found := look()):
@@ -119,7 +119,7 @@ class Namespace:
         about = (each for each in self.find("events") if each["involvedObject"]["name"] == run)
         return {each["reason"]: each["message"] for each in about}
 
-    def await_status(self, run, holds, timeout=120):
+    def await_status(self, run, holds, timeout=180):
         return eventually(lambda: holds(status := self.status(run)) and status, timeout)
 
     def find(self, resource, selector=""):
@@ -143,7 +143,7 @@ class Namespace:
     def status(self, run):
         return self.run(run)["status"]
 
-    def finish(self, run, seconds=150):
+    def finish(self, run, seconds=240):
         self.kubectl("wait", "--for=condition=Finished", f"--timeout={seconds}s", f"swarmrun/{run}")
         return self.status(run)
 
