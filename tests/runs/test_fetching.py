@@ -124,6 +124,24 @@ def test_agents_share_a_hosts_crawl_delay_and_a_crawl_follows_the_links(swarm, s
     assert visits[-1] - visits[0] >= 6 * 0.25
 
 
+def test_a_crawl_of_a_site_with_cycles_visits_each_page_once_and_stops_at_its_depth(swarm, site):
+    def page(number):  # Links on, back, to itself and home.
+        links = (2 * number, 2 * number + 1, number // 2 or 1, number, 1)
+        return 200, HTML, "".join(f'<a href="/tree/{each}#top">A page</a>' for each in links).encode()
+
+    site.pages |= {f"/tree/{number}": page(number) for number in range(1, 64)}
+    swarm.worker |= {
+        "fetch": {"allowHosts": ["127.0.0.1"], "delay": "1ms"},
+        "prompt": "{{ page.text }}",
+        "spawn": [{"each": "page.links", "idField": "url"}],
+    }
+    swarm.rows([{"id": "start", "url": f"{site.url}/tree/1"}])
+    swarm.spec["spawning"] = {"maxDepth": 3}
+    assert swarm.run() == 0
+    assert sorted(int(path[6:]) for path, _ in site.visits if path != "/robots.txt") == list(range(1, 16))
+    assert max(record.get("depth", 0) for record in swarm.records().values()) == 3
+
+
 def test_a_fetching_worker_needs_its_url_field_and_can_be_estimated(swarm):
     del swarm.worker["prompt"]
     swarm.worker["fetch"] = {}
