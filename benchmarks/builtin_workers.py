@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from tests.support.local_run import LocalRun
@@ -86,7 +87,12 @@ def time_preload():
                 "concurrency": concurrency,
                 "spawn": [{"each": "page.links", "idField": "url"}],
             }
-            print(f"{concurrency} readers, {title}: {timed(run):.1f} s, {requests.total()} requests")
+            took, read = timed(run), [each for each in run.records().values() if each["taskType"] == "read"]
+            times = sorted(datetime.fromisoformat(each["completedAt"]) for each in read)
+            crawl = f"{(times[-1] - times[0]).total_seconds():.1f} s from the first page to the last"
+            print(
+                f"{concurrency} readers, {title}: {took:.1f} s in all, {crawl}, {requests.total()} requests"
+            )
 
 
 def try_model(url, name):

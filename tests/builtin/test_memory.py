@@ -131,3 +131,17 @@ def test_values_that_one_source_lists_do_not_contradict_each_other():
     assert flags(("tea", "x"), ("Tea ", "y")) == [False]
     assert flags(("tea", "x"), ("jam", "x"), ("tea", "y")) == [False, False]
     assert flags(("tea", "x"), ("jam", "y")) == [True, True]
+
+
+def test_a_run_that_the_budget_cut_short_consolidates_once_it_is_resumed(swarm, model):
+    swarm.rows({"text": f"Firm {row} was founded in 7."} for row in range(30))
+    workers = [
+        {"name": name, "builtin": name, "maxOutputTokens": 200} for name in ("ultralearn", "consolidate")
+    ]
+    swarm.spec |= {"inputs": [{"uri": "rows.jsonl"}], "workers": workers, "strategy": "specialized"}
+    swarm.spec["budget"], model.script = {"tokens": 6000}, indexer
+    assert swarm.run() == 3, swarm.printed
+    assert 0 < len((swarm.output / "reports/ultralearn/facts.jsonl").read_text().splitlines()) < 30
+    swarm.spec["budget"] = {"tokens": 100_000}
+    assert swarm.run() == 0, swarm.printed
+    assert len(kept(swarm)) == len(model.calls) == 30
