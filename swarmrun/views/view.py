@@ -71,8 +71,7 @@ def _together(agents: Iterable[Agent]) -> Agent:
 
 
 def _lanes(agents: dict[str, Agent]) -> list[tuple[str, Agent]]:
-    """In the order of their first claims."""
-    lanes = list(agents.items())
+    lanes = sorted(agents.items(), key=lambda each: (len(each[0]), each[0]))  # agent-9, then agent-10
     if len(lanes) > SHOWN_AGENTS:
         lanes[SHOWN_AGENTS - 1 :] = [(OTHER_AGENTS, _together(each for _, each in lanes[SHOWN_AGENTS - 1 :]))]
     return lanes

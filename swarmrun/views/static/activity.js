@@ -19,7 +19,7 @@ function drawActivity(view, ended) {
   drawAgents(view, ended);
   drawFailures(view, ended);
   redraw(body("synthesis"), [view.synthesis, ended], () => view.synthesis && markdown(view.synthesis));
-  caption("synthesis", view.synthesisIsCut && "This is its start. `swarmrun audit --show synthesis` prints it all.");
+  caption("synthesis", view.synthesisIsCut && "This is its start. swarmrun audit --show synthesis prints it all.");
   $("#synthesis").hidden = $("#to-synthesis").hidden = !view.synthesis;
 }
 
@@ -39,7 +39,9 @@ function drawTimeline(view, ended) {
       const height = (count) => 0.3 + (0.7 * count) / outcomes;
       if (lane.claimed[at]) bar("claimed", 0, 0.2, 0.45 + (0.55 * lane.claimed[at]) / claims);
       bar("complete", 0.3, height(lane.complete[at]));
-      bar("failed", height(lane.complete[at]), height(lane.complete[at] + lane.failed[at]));
+      const top = height(lane.complete[at] + lane.failed[at]);
+      // One failure among thousands must still show.
+      if (lane.failed[at]) bar("failed", Math.max(0.3, Math.min(height(lane.complete[at]), top - 0.12)), top);
     },
   });
 }
@@ -55,8 +57,8 @@ function drawAreas(view) {
     total: (area) => compact(area.heat),
     describe: (area, at) => (area.cells[at] === null ? "no work" : `${compact(area.cells[at])} heat added`),
     paint({ cells }, at, bar) {
-      if (cells[at] > 0) bar("heat", 0, 1, 0.18 + (0.82 * cells[at]) / hottest);
-      else if (cells[at] !== null) bar("muted", 0, 1, 0.2);
+      if (cells[at] > 0) bar("heat", 0, 1, 0.1 + 0.9 * Math.sqrt(cells[at] / hottest));
+      else if (cells[at] !== null) bar("muted", 0, 1, 0.16);
     },
   });
 }
@@ -70,7 +72,7 @@ function drawAgents({ agents, agentCount }, ended) {
         "tr",
         el("td", agent.name, agent.deaths > 0 && [" ", el("span.pill.bad", agent.deaths > 1 ? `died ${agent.deaths}×` : "died")]),
         [agent.complete, agent.retried, agent.failed].map((count) => el("td", whole(count))),
-        el("td", el("div.rate", meter(agents[0].errorRate, ["failed", agent.errorRate]), el("span", percent(agent.errorRate)))),
+        el("td", el("div.rate", meter(Math.max(0.05, agents[0].errorRate), ["failed", agent.errorRate]), el("span", percent(agent.errorRate)))),
       );
     const head = el("tr", ["Agent", "Complete", "Retried", "Failed", "Error rate"].map((name) => el("th", name)));
     return el("div.scroll", el("table.numbers", head, agents.map(row)));

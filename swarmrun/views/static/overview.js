@@ -85,7 +85,7 @@ function figures(status, { budget, maxAgents, seconds, agentCount }, heldBack) {
     return [
       { label: "Running time", value: seconds ? duration(seconds) : "–", note: swarm?.spawned && `${counted(swarm.spawned, "task")} spawned` },
       { label: "Throughput", value: seconds && settled ? rate(settled / seconds) : "–", note: "Tasks, on average" },
-      { label: "Agents", value: whole(agentCount), note: "Took part" },
+      { label: "Agents", value: whole(agentCount), note: maxAgents && `At most ${whole(maxAgents)} at once` },
       { label: "Model calls", value: whole(usage.calls), note: counted(usage.tokens, "token") + (usage.estimatedTokens ? `, ${whole(usage.estimatedTokens)} estimated` : "") },
       spend,
     ];
@@ -93,7 +93,7 @@ function figures(status, { budget, maxAgents, seconds, agentCount }, heldBack) {
   return [
     { label: "Time left", value: progress.secondsLeft == null ? "–" : duration(progress.secondsLeft), note: `${duration(seconds)} so far` },
     { label: "Throughput", value: progress.tasksPerSecond ? rate(progress.tasksPerSecond) : "–", note: `${counted(progress.depth, "task")} on the blackboard` },
-    { label: "Agents", value: whole(status.agents), note: maxAgents && `Of at most ${whole(maxAgents)}` },
+    { label: "Agents", value: whole(status.agents), note: maxAgents && `At most ${whole(maxAgents)} at once` },
     { label: "Held back by", value: heldBack?.[0] ?? "–", note: heldBack?.[1] },
     spend,
   ];

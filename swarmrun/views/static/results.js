@@ -29,7 +29,7 @@ function find(changes) {
 }
 
 function showFailures(reason) {
-  $("#search").value = reason === "Other reasons" ? "" : `"reason":"${reason}"`;
+  $("#search").value = reason === "Other reasons" ? "" : `"${reason}"`;
   find({ status: "failed", text: $("#search").value });
   $("#results").scrollIntoView();
 }
@@ -62,7 +62,7 @@ async function list() {
 function glance(value, without) {
   if (!hasFields(value)) return asText(value)?.slice(0, 300);
   const fields = Object.entries(value).filter(([, each]) => asText(each) !== without);
-  return fields.slice(0, 8).map(([name, each]) => [el("em", name), ` ${asText(each).slice(0, 300)} `]);
+  return fields.slice(0, 8).map(([name, each]) => [el("em", `${name}:`), ` ${asText(each).slice(0, 300)} `]);
 }
 
 function recordRow(record) {
