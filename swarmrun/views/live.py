@@ -41,7 +41,7 @@ class LiveView:
         with self._lock:
             self._refresh()
             journal, status = self._journal, self._status
-            version = f"{status.started_at}/{journal.commits}"
+            version = f"{self._started_at}/{journal.commits}"
             return {
                 "status": status.as_json(),
                 "heldBack": held_back(status),
@@ -61,19 +61,19 @@ class LiveView:
         }
 
     def _start_afresh(self) -> None:
-        run = self._run
+        run, self._started_at = self._run, self._status.started_at
         store = Store(tempfile.mkdtemp(dir=self._scratch)) if isinstance(run, ClusterRun) else run.store
         self._journal, self._history = Journal(store), History()
-        self._copied_for: Status | None = None
+        self._copied_for: object = None
         self._committed_for: TaskCounts | None = None
         self._copied_at = self._committed_at = -math.inf
 
     def _refresh(self) -> None:
-        run, earlier = self._run, self._status
+        run = self._run
         # The status of a deleted cluster run takes a pod to read, so a final one is not read again.
-        if not (isinstance(run, ClusterRun) and earlier.phase.final):
+        if not (isinstance(run, ClusterRun) and self._status.phase.final):
             self._status = self._watched.status()
-        if self._status.started_at != earlier.started_at:  # Another run has taken the name.
+        if self._status.started_at not in (None, self._started_at):  # Another run has taken the name.
             self._start_afresh()
         self._hurry_monitor()
         if isinstance(run, ClusterRun):
@@ -94,9 +94,12 @@ class LiveView:
 
     def _copy(self, run: ClusterRun) -> None:
         status = self._status
-        working = status.phase in (Phase.RUNNING, Phase.SYNTHESIZING)
-        # While a monitor is at work it may commit at any time. Otherwise a copy takes a pod.
-        due = time.monotonic() - self._copied_at >= _COPY_SECONDS if working else status != self._copied_for
+        state = status.phase, status.audit and status.audit.digest
+        # A monitor at work may commit at any time. Without one nothing changes, and a copy takes a pod.
+        if status.phase in (Phase.RUNNING, Phase.SYNTHESIZING):
+            due = time.monotonic() - self._copied_at >= _COPY_SECONDS
+        else:
+            due = status.phase is not Phase.PENDING and state != self._copied_for
         if not (due and status.started_at):
             return
         with tempfile.TemporaryFile() as archive:
@@ -104,7 +107,7 @@ class LiveView:
                 raise OutputError(f"cannot read the output of {run.name}")
             archive.seek(0)
             unpack(archive, self._journal.store)
-        self._copied_for, self._copied_at = status, time.monotonic()
+        self._copied_for, self._copied_at = state, time.monotonic()
 
 
 def _seal(journal: Journal) -> Seal | None:

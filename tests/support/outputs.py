@@ -35,6 +35,7 @@ def sealed_output(folder, complete=(), failed=(), unfinished=(), review=False):
     )
     ending = Status(
         phase=Phase.PARTIAL if failed or unfinished else Phase.SUCCEEDED,
+        started_at="2027-01-01T00:00:00Z",
         synthesis=SynthesisStatus(text="All good.", uri="synthesis.md"),
         audit=AuditStatus(digest="", uri="audit/"),
     )

@@ -5,7 +5,6 @@ import json
 import re
 import socket
 import threading
-from collections import defaultdict
 
 import pytest
 from playwright.sync_api import expect
@@ -56,14 +55,15 @@ def task_ids(page):
 def test_a_run_is_watched_read_and_approved_and_its_markup_stays_text(swarm, model, page, elsewhere):
     markup = f"</script><img src='{elsewhere}/a' onerror='alert(1)'><script>alert(2)</script><!--"
     links = f"![picture]({elsewhere}/b) [link](javascript:alert(3)) {elsewhere}/c"
-    gates = defaultdict(threading.Event)
+    gates, arrivals = [threading.Event(), threading.Event()], {}
 
     async def script(call):
         if "JSON" not in call.system:
             return f"**Mostly good.** {links}\n\n{markup}"
-        while not gates[int(re.search(r"review (\d+)", call.user)[1]) // 4].is_set():
+        place = arrivals.setdefault(re.search(r"review \d+", call.user)[0], len(arrivals))
+        while not gates[place // 4].is_set():
             await asyncio.sleep(0.02)
-        if "00005" in call.user:
+        if place == 7:
             return Reply(None, refusal=markup)
         return json.dumps({"sentiment": "negative" if "bad" in call.user else markup})
 
@@ -84,8 +84,8 @@ def test_a_run_is_watched_read_and_approved_and_its_markup_stays_text(swarm, mod
     def assert_markup_is_text():
         page.locator("summary", has=page.locator("code", has_text="onerror")).click()
         shown = page.locator("details[open]")
-        expect(shown.locator("dd", has_text=markup)).to_have_count(4)  # Three inputs, and the result.
-        expect(shown.locator(".votes td.verbatim").first).to_contain_text(markup)
+        expect(shown.locator(".record > :not(.wide) dd", has_text=markup)).to_have_count(4)
+        expect(shown.locator(".votes dd").first).to_contain_text(markup)
         expect(page.locator("#synthesis strong")).to_have_text("Mostly good.")
         for section, text in [
             ("synthesis", links),

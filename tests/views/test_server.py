@@ -9,6 +9,7 @@ import pytest
 from aiohttp import ClientSession
 
 from swarmrun.cli.review import decide
+from swarmrun.cluster import ClusterRun
 from swarmrun.errors import OutputError
 from swarmrun.outputs.journal import Journal
 from swarmrun.outputs.published import write_summary
@@ -114,6 +115,32 @@ def test_a_journal_is_copied_a_part_at_a_time_as_it_is_from_a_pod(tmp_path):
     assert copy.digest == status.audit.digest
     assert files_of(tmp_path / "copy/audit") == files_of(source / "audit")
     assert not fetch().strip(b"\0")
+
+
+class RunInAFolder(ClusterRun):
+    """A cluster run whose pod's commands run here. Each would start a pod, so they are counted."""
+
+    commands = 0
+
+    def status(self):
+        return OutputReader(self.name).status()
+
+    def run_command(self, command, arguments, sink):
+        self.commands += 1
+        done = swarmrun(command, self.name, *arguments)
+        sink.write(done.stdout_bytes)
+        return done.exit_code
+
+
+def test_a_cluster_run_at_rest_is_copied_once_for_each_ending(tmp_path):
+    sealed_output(tmp_path / "out", [record(0), record(1)], review=True)
+    live = LiveView(run := RunInAFolder(str(tmp_path / "out")), tmp_path)
+    for phase, commands in [("AwaitingApproval", 1), ("Succeeded", 2)]:
+        shown = [live.snapshot() for _ in range(3)][-1]
+        assert (shown["status"]["phase"], shown["digest"]) == (phase, run.status().audit.digest)
+        assert (shown["view"]["synthesis"], run.commands) == ("All good.", commands)
+        assert live.records("all", "T1", 0, 20) == {"records": [record(1).strip()], "more": False}
+        swarmrun("approve", run.name)
 
 
 def test_a_copy_takes_no_file_but_a_journals(tmp_path):

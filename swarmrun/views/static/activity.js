@@ -13,7 +13,7 @@ function drawActivity(view, ended) {
   const inTokens = { name: "tokens", kind: "spend", values: tokens, format: compact, tick };
   const inDollars = { kind: "spend", values: usd, format: dollars, tick: dollars };
   const spend = usd.some(Boolean) ? [inDollars, { ...inTokens, kind: "none", unplotted: true }] : [inTokens];
-  lineChart("spend", view, spend, ended ? "No record has any spend." : "Nothing has been spent yet.");
+  lineChart("spend", view, spend, ended ? "No task spent anything." : "Nothing has been spent yet.");
   drawTimeline(view, ended);
   drawAreas(view);
   drawAgents(view, ended);

@@ -33,13 +33,13 @@ function lineChart(section, view, lines, whenEmpty) {
     padding: [10, 16, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false }, sync: { key: "time" } },
-    scales: { x: { time: false }, y: { range: (_, least, most) => [0, 1.05 * most] } },
+    scales: { x: { time: false }, y: { range: (_, least, most) => [0, 1.12 * most] } },
     axes: [
       { ...axis, size: 28, space: 70, incrs: TIME_STEPS, grid: { show: false }, values: (_, at) => at.map(duration) },
       {
         ...axis,
         size: 60,
-        space: 36,
+        space: 28,
         grid: { stroke: colour("line"), width: 1 },
         values: (_, at) => at.map((value) => lines[0].tick(value)),
       },

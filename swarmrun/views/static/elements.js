@@ -46,11 +46,11 @@ const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
 const cents = formatter({ style: "currency", currency: "USD" });
 const pennies = formatter({ style: "currency", currency: "USD", maximumSignificantDigits: 3 });
 const dollars = (usd) => (usd >= 0.1 || !usd ? cents(usd) : pennies(usd));
-// Rounded towards the middle, so that only all is 100% and only none is 0%.
-const percent = (share) => `${+(share > 0.5 ? Math.floor(1000 * share) : Math.ceil(1000 * share - 1e-9)) / 10}%`;
+// Only all is 100%, and only none is 0%.
+const percent = (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${+(share < 1 ? Math.min(99.9, 100 * share) : 100).toFixed(1)}%`);
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const words = (name) => name.replace(/(?<=[a-z])[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
-const moment = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+const dates = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 function duration(seconds) {
   if (seconds < 59.5) return `${+seconds.toFixed(seconds < 1 ? 2 : seconds < 10 ? 1 : 0)}s`;

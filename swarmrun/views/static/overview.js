@@ -14,11 +14,11 @@ const isAtRest = (status) => Boolean(status.audit) || status.phase === "Failed";
 function drawOverview({ status, heldBack }, view) {
   const name = view.name || "Run";
   document.title = `${name} · ${words(status.phase)} · SwarmRun`;
-  const times = [status.startedAt && `Started ${moment(status.startedAt)}`, status.finishedAt && `ended ${moment(status.finishedAt)}`];
+  const times = [status.startedAt, status.finishedAt].filter(Boolean).map((time) => new Date(time));
   redraw($("#heading"), [name, status.phase, times], () => [
     el("h1", name),
     el(`span.pill.${TONES[status.phase] ?? "plain"}`, { id: "phase" }, words(status.phase)),
-    el("p", times.filter(Boolean).join(", ")),
+    el("p", times.length > 1 ? dates.formatRange(...times) : status.startedAt && `Started ${dates.format(times[0])}`),
   ]);
   const shown = notices(status);
   redraw($("#notices"), shown, () => shown.map(([tone, title, text]) => el(`p.notice.${tone}`, el("b", title), text)));

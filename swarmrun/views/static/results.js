@@ -74,7 +74,7 @@ function recordRow(record) {
       "summary.columns",
       el("code", { title: taskId }, taskId),
       el("span", glance(record.payload, taskId)),
-      el("span", error ? [el("em", error.reason), ` ${error.message}`] : glance(record.result)),
+      el("span", error ? [el("em", `${error.reason}:`), ` ${error.message}`] : glance(record.result)),
       el("span", votes && el("small", `${percent(consensus.agreement)} agree`), el(`span.pill.${STATUS_TONES[status]}`, status)),
     ),
   );
@@ -119,7 +119,7 @@ function recordDetails(record) {
 
 function voteTable({ protocol, replicas, quorum, decidedBy, votes, adjudication }) {
   const row = (who, vote) =>
-    el("tr", [who, vote.agent, vote.model ?? "–"].map((text) => el("td", text)), el("td.verbatim", asText(vote.error ?? vote.result)));
+    el("tr", [who, vote.agent, vote.model ?? "–"].map((text) => el("td", text)), el("td", valueOf(vote.error ?? vote.result)));
   return [
     el("p.facts", `${protocol}, with a quorum of ${quorum} in ${replicas}; ${decidedBy ? `decided by ${decidedBy}` : "undecided"}`),
     el(
