@@ -9,6 +9,7 @@ import typer
 from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
+from rich.padding import Padding
 from rich.panel import Panel
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -81,7 +82,7 @@ def panel(
         fact("Oscillating", f"{progress.oscillating_count:,}: {named}", "yellow")
 
     bar = ProgressBar(tasks.total or 1, tasks.complete + tasks.failed, complete_style="blue")
-    parts: list[RenderableType] = [Group(bar), Text(), facts, *([_agents(agents, rows)] if agents else [])]
+    parts: list[RenderableType] = [Padding(bar, (0, 0, 1, 0)), facts, *([_agents(agents, rows)] if agents else [])]
     title = Text.assemble(_line(name, "bold"), f" · {status.phase}")
     return Panel(Group(*parts), title=title, title_align="left", border_style="dim", padding=(1, 2, 0, 2))
 

@@ -118,6 +118,8 @@ class Journal:
 
     def catch_up(self) -> None:
         """For a reader: take in the commits that were made since."""
+        if self.commits and not self.store.exists(self._next_name()):  # Cheaper than listing them all.
+            return
         for name in self.store.list(COMMITS)[self.commits :]:
             if name != self._next_name():
                 raise self._damaged(self._next_name(), "is missing")
