@@ -60,9 +60,8 @@ def measure(tasks, folder):
     timed(tasks, "the first page of records", lambda: live.records("all", "", 0, 20))
     timed(tasks, "a search that finds nothing", lambda: live.records("all", "nowhere", 0, 20))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    print(
-        f"{tasks:>9,} tasks  report {(folder / report.name).stat().st_size / 1e6:.2f} MB, peak memory {peak:.0f} MiB"
-    )
+    size = (folder / report.name).stat().st_size
+    print(f"{tasks:>9,} tasks  report {size / 1e6:.2f} MB, peak memory {peak:.0f} MiB")
 
 
 if __name__ == "__main__":

@@ -194,11 +194,13 @@ def ui(
 @app.command(hidden=True)
 def journal(output: str, after: int = 0) -> None:
     """Write the journal's later files as a tar stream. `swarmrun ui` runs this in a pod."""
+    from swarmrun.outputs.revisions import revision_location, split_revision
     from swarmrun.outputs.store import Store
     from swarmrun.outputs.transfer import pack
 
     with _plain_errors():
-        pack(Store(output), after, sys.stdout.buffer)
+        first, revision = split_revision(output)
+        pack(Store(revision_location(first, revision or 1)), after, sys.stdout.buffer)
 
 
 @app.command()

@@ -82,7 +82,11 @@ def panel(
         fact("Oscillating", f"{progress.oscillating_count:,}: {named}", "yellow")
 
     bar = ProgressBar(tasks.total or 1, tasks.complete + tasks.failed, complete_style="blue")
-    parts: list[RenderableType] = [Padding(bar, (0, 0, 1, 0)), facts, *([_agents(agents, rows)] if agents else [])]
+    parts: list[RenderableType] = [
+        Padding(bar, (0, 0, 1, 0)),
+        facts,
+        *([_agents(agents, rows)] if agents else []),
+    ]
     title = Text.assemble(_line(name, "bold"), f" · {status.phase}")
     return Panel(Group(*parts), title=title, title_align="left", border_style="dim", padding=(1, 2, 0, 2))
 

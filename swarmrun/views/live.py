@@ -15,7 +15,7 @@ from swarmrun.outputs.layout import Selection
 from swarmrun.outputs.reader import OutputReader
 from swarmrun.outputs.store import Store
 from swarmrun.outputs.transfer import unpack
-from swarmrun.spec import Phase, Status
+from swarmrun.spec import Phase
 from swarmrun.spec.status import TaskCounts
 from swarmrun.views.history import History
 from swarmrun.views.records import lines, matching, shortened

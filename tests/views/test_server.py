@@ -99,10 +99,10 @@ def test_the_view_is_sent_only_when_it_changes_and_follows_a_new_run_in_the_same
 
 
 def test_a_journal_is_copied_a_part_at_a_time_as_it_is_from_a_pod(tmp_path):
-    source, copy = tmp_path / "out", Journal(Store(tmp_path / "copy"))
+    source, copy = tmp_path / "out/revisions/2", Journal(Store(tmp_path / "copy"))
 
     def fetch():
-        archive = swarmrun("journal", source, "--after", copy.commits).stdout_bytes
+        archive = swarmrun("journal", tmp_path / "out@2", "--after", copy.commits).stdout_bytes
         unpack(io.BytesIO(archive), copy.store)
         copy.catch_up()
         return archive
