@@ -133,6 +133,7 @@ def test_a_run_is_watched_read_and_approved_and_its_markup_stays_text(swarm, mod
     }
     assert (len(swarm.records()), swarmrun("audit", swarm.output).exit_code) == (7, 0)
 
+    page.goto("about:blank")  # Ends the live page's polling.
     page.goto(report := (swarm.output / "report.html").as_uri())
     expect(page.locator("#phase")).to_have_text("Partial")
     expect(page.locator(".notice.good")).to_have_text(f"Approved{markup}")
