@@ -4,7 +4,7 @@ import json
 import socket
 import subprocess
 from urllib.parse import urlencode
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 from tests.support.programs import program
 
@@ -14,8 +14,9 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def fetch(port, path):
-    with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}{path}", timeout=10) as response:
+def fetch(port, path, headers=()):
+    request = Request(f"http://127.0.0.1:{port}{path}", headers=dict(headers))
+    with build_opener(ProxyHandler({})).open(request, timeout=10) as response:
         return response.read().decode()
 
 

@@ -135,6 +135,28 @@ def test_each_alert_fires_when_it_should_and_only_then():
     )
 
 
+@pytest.mark.parametrize("scraper", ["prometheus", "curl"])
+def test_a_run_that_has_ended_waits_for_prometheus_alone_and_shows_it_full_completion(swarm, model, scraper):
+    port, scraped = free_port(), False
+    headers = {"X-Prometheus-Scrape-Timeout-Seconds": "10"} if scraper == "prometheus" else {}
+
+    async def script(call):
+        while not scraped:
+            await asyncio.sleep(0.01)
+        return sentiment(call)
+
+    model.script = script
+    swarm.start("--metrics-port", str(port))
+    wait_for(lambda: model.in_flight)
+    scraped = fetch(port, "/metrics", headers)
+    if scraper == "prometheus":
+        wait_for(lambda: swarm.summary["phase"] == "Succeeded")
+        time.sleep(1)
+        wait_for(lambda: 'swarmrun_completion_ratio{run="test"} 1.0' in fetch(port, "/metrics"))
+        fetch(port, "/metrics", headers)
+    assert swarm.wait(45) == 0
+
+
 def test_a_port_that_is_taken_is_refused_before_any_call(swarm, model):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
