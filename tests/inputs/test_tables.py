@@ -31,6 +31,17 @@ def test_a_quote_that_opens_a_tsv_cell_and_never_closes_is_an_ordinary_character
     assert [row["text"] for row in payloads(tmp_path, "a.tsv", content, columns=["text", "label"])] == texts
 
 
+@pytest.mark.parametrize("text", ["12 Main St\nSpringfield, IL", "Hi\nWell, no\nThanks, Bob", "Sum\n1,000"])
+def test_a_quoted_cell_is_one_cell_although_each_of_its_lines_has_a_rows_commas(tmp_path, text):
+    found = payloads(tmp_path, "a.csv", f'id,text\n1,"{text}"\n2,ok\n')
+    assert found == [{"id": "1", "text": text}, {"id": "2", "text": "ok"}]
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path):
+    found = payloads(tmp_path, "a.csv", 'id,text\n1,"Great\n2,fine\n3,only 5"\n')
+    assert [row["text"] for row in found] == ['"Great', "fine", 'only 5"']
+
+
 def test_stray_quotes_on_every_line_leave_every_row(tmp_path):
     content = "a,b\n" + 'x","y\n' * 50_000
     assert payloads(tmp_path, "a.csv", content) == [{"a": 'x"', "b": '"y'}] * 50_000

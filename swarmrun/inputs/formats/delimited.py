@@ -59,6 +59,15 @@ def _is_spaced(sample: list[str], delimiter: str) -> bool:
     return len(header) > 1 and header[0][:1] != " " and all(cell[:1] == " " for cell in header[1:])
 
 
+def _are_whole_rows(lines: list[str], delimiter: str, width: int, *, spaced: bool) -> bool:
+    """Whether lines that read as one row, with a quoted cell of several lines, are rather a row each."""
+    if not all(0 < line.count(delimiter) == width - 1 for line in lines):
+        return False
+    # Prose has commas and semicolons of its own, as in an address, so with those it takes more to tell.
+    is_prose = not spaced and any(line.partition(delimiter)[2].startswith(" ") for line in lines[1:])
+    return delimiter == "\t" or (len(lines) > 2 and not is_prose)
+
+
 def _records(text: Iterable[str], delimiter: str, *, spaced: bool = False) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with its line number. A stray quote never swallows the rows below it."""
     source = iter(text)
@@ -81,7 +90,7 @@ def _records(text: Iterable[str], delimiter: str, *, spaced: bool = False) -> It
         reader = csv.reader(iter(next_line, ""), delimiter=delimiter, strict=True, skipinitialspace=spaced)
         try:
             for cells in reader:
-                if len(taken) > 1 and all(1 < len(split(line)) == (width or len(cells)) for line in taken):
+                if len(taken) > 1 and _are_whole_rows(taken, delimiter, width or len(cells), spaced=spaced):
                     raise csv.Error("these lines are whole rows between two stray quotes")
                 if any(cells) and not "".join(cells).isspace():
                     width = width or len(cells)
