@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+_ABSENT = object()
+
 
 def canonical(value: Any) -> bytes:
     """JSON that ignores the order of keys, 1 against 1.0, Unicode composition and space around text."""
@@ -14,14 +16,19 @@ def canonical(value: Any) -> bytes:
 
 
 def digest(answer: Any, fields: Sequence[str] | None = None) -> str:
-    """Equal for answers that agree on these fields, or without any on everything."""
-    compared = [_pick(answer, field) for field in fields] if fields else answer
+    """Equal for answers that agree on these fields, or on everything where they have none of them."""
+    picked = [_pick(answer, field) for field in fields or ()]
+    # Or else a misspelt field, which every answer lacks, would make them all agree.
+    has_some = any(each is not _ABSENT for each in picked)
+    compared = [None if each is _ABSENT else each for each in picked] if has_some else answer
     return hashlib.sha256(canonical(compared)).hexdigest()
 
 
 def _pick(value: Any, path: str) -> Any:
+    """A path that meets a list, or anything else without fields, stands for the whole of that."""
     for name in path.split("."):
-        value = value.get(name) if isinstance(value, dict) else None
+        if isinstance(value, dict):
+            value = value.get(name, _ABSENT)
     return value
 
 

@@ -81,6 +81,10 @@ class Consensus(SpecModel):
                     raise ValueError(f"consensus.{setting} needs an outputSchema")
                 part = schema or {}
                 for name in path.split("."):
+                    if isinstance(kind := part.get("type"), str) and kind != "object":
+                        raise ValueError(
+                            f"consensus.{setting}: {path!r} leads into a value of type {kind}, not an object"
+                        )
                     if (known := part.get("properties")) and name not in known:
                         raise ValueError(
                             f"consensus.{setting}: outputSchema has no {name!r}: {suggest(name, known)}"

@@ -147,3 +147,12 @@ def test_answers_are_compared_in_canonical_form():
     assert digest({"a": 1.0, "b": " caf\u00e9\n"}) == digest({"b": "cafe\u0301", "a": 1})
     assert digest({"a": {"b": 1}, "why": "x"}, ["a.b"]) == digest({"a": {"b": 1}, "why": "y"}, ["a.b"])
     assert len({digest(each) for each in (1, True, "1", 1.5, [1, 2], [2, 1], None, "a", "A")}) == 9
+
+
+def test_answers_do_not_agree_merely_because_a_field_leads_nowhere():
+    assert digest({"label": "a"}, ["lable"]) != digest({"label": "b"}, ["lable"])
+    assert digest("yes", ["label"]) != digest("no", ["label"])
+    tagged = ({"kind": 1, "tags": [{"name": name}]} for name in "ab")
+    assert len({digest(each, ["kind", "tags.name"]) for each in tagged}) == 2
+    optional = ({"kind": 1, "why": "x"}, {"kind": 1, "note": None, "why": "y"})
+    assert len({digest(each, ["kind", "note"]) for each in optional}) == 1

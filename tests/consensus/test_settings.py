@@ -6,6 +6,8 @@ from swarmrun.spec import Spec, Worker
 from swarmrun.spec.consensus import Consensus
 from tests.support.local_run import SENTIMENT
 
+TAGS = {"properties": {"tags": {"type": "array", "items": {"properties": {"name": {}}}}}}
+
 
 def worker(**consensus):
     return {"name": "w", "instructions": "Label.", "outputSchema": SENTIMENT, "consensus": consensus}
@@ -19,6 +21,7 @@ def worker(**consensus):
         (worker(counters=["sentiment"]), "counters applies only to"),
         (worker(fields=["sentimnt"]), "did you mean 'sentiment'"),
         (worker(fields=["sentiment"]) | {"outputSchema": None}, "needs an outputSchema"),
+        (worker(fields=["tags.name"]) | {"outputSchema": TAGS}, "'tags.name' leads into .* not an object"),
         (worker(adjudicator="smal"), "did you mean 'small'"),
         (worker(replicas=1, models=["small", "small"]), "more tiers than there are replicas"),
     ],
