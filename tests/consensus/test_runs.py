@@ -255,6 +255,22 @@ def test_the_budget_holds_and_votes_that_it_cut_off_are_not_paid_for_again(swarm
     assert estimate["tokens"]["low"] <= model.tokens <= estimate["tokens"]["high"]
 
 
+def test_kept_votes_outlive_a_raised_limit_but_not_the_failure_of_their_task(swarm, model):
+    swarm.worker["consensus"] = {"replicas": 5, "threshold": 1, "adjudicate": False}
+    swarm.worker["consensus"]["models"] = a_tier_for_each_replica(swarm, 5)
+    swarm.rows(reviews(3))
+    swarm.spec |= {"limit": 2, "budget": {"tokens": 1600}, "agents": {"max": 1, "concurrency": 1}}
+    model.script = lambda call: label("positive")
+    swarm.run()
+    assert swarm.ending[1] == "BudgetExhausted" and 5 < len(model.calls) < 10
+
+    swarm.spec |= {"limit": 3, "budget": {"tokens": 10**6}}
+    model.script = lambda call: label("negative")
+    assert swarm.run() == 3
+    assert (list(swarm.failures().values()), len(model.calls)) == (["NoConsensus"], 15)
+    assert (swarm.run("--retry-failed"), len(model.calls)) == (0, 20)
+
+
 def test_a_proposal_is_judged_by_the_workers_instructions_and_redis_keeps_nothing(swarm, model):
     plain = swarm.worker | {"name": "plain"}
     swarm.worker |= {"instructions": "Approve only stable versions.", "consensus": {"protocol": "byzantine"}}

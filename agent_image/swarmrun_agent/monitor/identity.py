@@ -13,12 +13,13 @@ from swarmrun.spec import Spec
 from swarmrun.spec.status import timestamp
 from swarmrun_agent.monitor.index import TaskIndex
 
+INPUTS = "the inputs"
 _PUBLISHED = (*layout.RECORD_FOLDERS, layout.SUMMARY, layout.SYNTHESIS, layout.REPORT, layout.REPORTS)
 
 
 def identify(config: RunConfig, index: TaskIndex, journal: Journal) -> Identity:
     """Raises OutputError if the output belongs to something else."""
-    fingerprint = {"the inputs": index.fingerprint} | {
+    fingerprint = {INPUTS: index.fingerprint} | {
         f"the worker {worker.name!r}, or its model": digest(
             [worker_settings(worker), worker_means(worker, config)]
         )
@@ -37,7 +38,7 @@ def identify(config: RunConfig, index: TaskIndex, journal: Journal) -> Identity:
     # With no results to mix, a manifest may be mended and run again in place.
     comparable = fingerprint
     if earlier and earlier.parameters.get("limit") == earlier.tasks < index.inputs:  # The limit was raised.
-        comparable = fingerprint | {"the inputs": index.earlier_fingerprint}
+        comparable = fingerprint | {INPUTS: index.earlier_fingerprint}
     if earlier and journal.has_results() and earlier.fingerprint != comparable:
         parts = comparable.keys() | earlier.fingerprint.keys()
         changed = sorted(part for part in parts if comparable.get(part) != earlier.fingerprint.get(part))
@@ -65,12 +66,14 @@ def _parameters(spec: Spec) -> dict[str, Any]:
 def _without_credentials(value: Any, field: str = "") -> Any:
     if field in ("items", "examples", "outputSchema", "params"):  # The user's data, not settings.
         return value
-    if field == "headers":
+    # A handler's options may use these names for anything.
+    if field == "headers" and isinstance(value, dict):
         return sorted(value)
     if field == "env" and isinstance(value, list):
-        return [each.get("name") for each in value]
+        return [each.get("name") if isinstance(each, dict) else None for each in value]
     if isinstance(value, dict):
         return {name: _without_credentials(each, name) for name, each in value.items()}
     if isinstance(value, list):
         return [_without_credentials(each) for each in value]
-    return without_secrets(value) if field in ("uri", "baseURL", "proxy") else value
+    is_address = field in ("uri", "baseURL", "proxy") and isinstance(value, str)
+    return without_secrets(value) if is_address else value

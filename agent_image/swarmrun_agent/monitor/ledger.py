@@ -27,7 +27,7 @@ from swarmrun_agent.failures import EXPIRED
 from swarmrun_agent.monitor.areas import Areas
 from swarmrun_agent.monitor.index import Entry, TaskIndex
 from swarmrun_agent.monitor.steps import STEP_PREFIX, Steps
-from swarmrun_agent.monitor.votes import KeptVotes
+from swarmrun_agent.monitor.votes import NO_VOTES, KeptVotes
 
 OPEN, COMPLETE, FAILED = range(3)
 SEGMENT_SECONDS = 10.0
@@ -225,8 +225,10 @@ class Ledger:
         self.bytes_on_board -= len(task)
         if state == OPEN:
             if outcome:
-                self._write("votes", self.votes.keep(key, outcome))
+                self._write("votes", self.votes.keep(key, task, outcome))
             return
+        if state == FAILED and self.votes.of(key, task):  # With the same votes, a retry would fail again.
+            self._write("votes", self.votes.keep(key, task, NO_VOTES))
         if (position := self._index.position_of_key(key)) is None:
             self._early[key] = state, outcome, its_stamp
             return

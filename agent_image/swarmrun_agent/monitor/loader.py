@@ -104,7 +104,7 @@ class Loader:
         task = entry.json
         if entry.settings:
             task = f"{task[:-1]},{entry.settings[1:]}"
-        if votes := self._ledger.votes.by_key.get(entry.key):
+        if votes := self._ledger.votes.of(entry.key, entry.json):
             task = f'{task[:-1]},"keptVotes":{votes}}}'
         if self._index.steered:
             task = f"{task[:-1]},{as_text({'area': area})[1:]}"

@@ -1,4 +1,4 @@
-"""The votes of tasks that the budget or a halt cut off. They are paid for, so a resumed run gets them back."""
+"""The votes of tasks that the budget or a halt cut off. They are paid for, so a resumed run uses them."""
 
 import msgspec
 from msgspec import Raw, Struct
@@ -6,6 +6,9 @@ from msgspec import Raw, Struct
 from swarmrun.answers import digest
 from swarmrun.outputs.journal import Journal
 from swarmrun.spec.prompts import as_text
+from swarmrun_agent.monitor.identity import INPUTS
+
+NO_VOTES = "[]"
 
 
 class _Entry(Struct):
@@ -17,11 +20,18 @@ class _Entry(Struct):
 
 class KeptVotes:
     def __init__(self, journal: Journal) -> None:
-        self._edition = digest(journal.identity and journal.identity.fingerprint)
+        fingerprint = journal.identity.fingerprint if journal.identity else {}
+        # A raised limit changes the inputs, so each entry goes by its own task instead.
+        self._workers = fingerprint | {INPUTS: ""}
         entries = (msgspec.json.decode(line, type=_Entry) for line in journal.lines("votes"))
-        self.by_key = {each.key: bytes(each.votes).decode() for each in entries if each.edition == self._edition}
+        self._kept = {each.key: (each.edition, bytes(each.votes).decode()) for each in entries}
 
-    def keep(self, key: str, votes: str) -> str:
+    def of(self, key: str, task: str) -> str | None:
+        edition, votes = self._kept.get(key, ("", NO_VOTES))
+        return votes if votes != NO_VOTES and edition == digest([self._workers, task]) else None
+
+    def keep(self, key: str, task: str, votes: str) -> str:
         """Returns the line for the journal."""
-        self.by_key[key] = votes
-        return as_text(_Entry(key, self._edition, Raw(votes))) + "\n"
+        edition = digest([self._workers, task])
+        self._kept[key] = edition, votes
+        return as_text(_Entry(key, edition, Raw(votes))) + "\n"
