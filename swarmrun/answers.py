@@ -21,9 +21,20 @@ def model_identity(spec: Spec, tier: str | None) -> list[Any]:
     return [[model.provider, model.model, model.params] for model in spec.with_fallbacks(tier)]
 
 
+def referee_identity(spec: Spec) -> list[Any]:
+    """What decides which results are corrected, and how. The queen reviews against the objective."""
+    if not (referee := spec.referee):
+        return [spec.objective, model_identity(spec, spec.queen.model) if spec.objective else None]
+    corrector = referee.correction_model and model_identity(spec, referee.correction_model)
+    judge = model_identity(spec, referee.model)
+    return [spec.objective, judge, referee.instructions, referee.pass_score, corrector]
+
+
 def worker_settings(worker: Worker) -> dict[str, Any]:
     # Without the defaults, a field that a later release adds leaves the fingerprint as it is.
     settings = worker.model_dump(mode="json", exclude=WORKER_LOGISTICS, exclude_defaults=True)
+    if worker.output_schema:  # As the model reads it: reasons before a label give other labels than after.
+        settings["outputSchema"] = msgspec.json.encode(worker.output_schema).decode()
     if worker.url_field:
         settings["fetch"] = worker.url_field
     if worker.consensus:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw
 
-from swarmrun.answers import digest, model_identity, worker_means, worker_settings
+from swarmrun.answers import digest, model_identity, referee_identity, worker_means, worker_settings
 from swarmrun.errors import OutputError
 from swarmrun.launch import RunConfig
 from swarmrun.outputs.journal import Answerers, Journal
@@ -38,6 +38,8 @@ _canonical = msgspec.json.Encoder(order="sorted").encode
 class Answer(NamedTuple):
     task_id: str
     result: bytes
+    consensus: bytes
+    corrections: int
 
 
 def answerers(config: RunConfig) -> Answerers:
@@ -59,6 +61,7 @@ def answerers(config: RunConfig) -> Answerers:
         workers,
         fields,
         {each.name: digest(model_identity(config.spec, each.name)) for each in config.spec.models},
+        digest(referee_identity(config.spec)),
     )
 
 
@@ -70,14 +73,17 @@ class EarlierAnswers:
         useful = {worker for worker, each in then.workers.items() if each in now.workers.values()}
         database.executescript("""
             PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA page_size = 16384;
-            CREATE TABLE answers (question, id, result)
+            CREATE TABLE answers (question, id, result, consensus, corrections)
         """)
         rows = (
-            (_question(then, each.task_type, each.model, each.payload), each.task_id, bytes(each.result))
+            (
+                _question(then, each.task_type, each.model, each.payload),
+                *Answer(each.task_id, bytes(each.result), bytes(each.consensus), each.corrections),
+            )
             for each in map(decode_record, earlier.records("complete") if useful else ())
-            if each.task_type in useful
+            if each.task_type in useful and (not each.corrections or then.referee == now.referee)
         )
-        database.executemany("INSERT INTO answers VALUES (?, ?, ?)", rows)
+        database.executemany("INSERT INTO answers VALUES (?, ?, ?, ?, ?)", rows)
         database.execute("CREATE INDEX by_question ON answers (question, id)")
 
     def find(self, task_id: str, worker: str, tier: str | None, payload: Raw | str) -> Answer | None:
@@ -85,7 +91,7 @@ class EarlierAnswers:
             return None
         question = _question(self._now, worker, tier, payload)
         # Rows that are alike may have had different answers. Each keeps its own, where its id tells which.
-        query = "SELECT id, result FROM answers WHERE question = ?"
+        query = "SELECT id, result, consensus, corrections FROM answers WHERE question = ?"
         found = self._database.execute(f"{query} AND id = ?", (question, task_id)).fetchone()
         found = found or self._database.execute(f"{query} LIMIT 1", (question,)).fetchone()
         return found and Answer(*found)

@@ -44,7 +44,8 @@ def check_certificates(journal: Journal) -> Iterator[str]:
     }
     for line in journal.lines("complete"):
         record = msgspec.json.decode(line, type=_Record)
-        if record.task_type not in rules or (record.reused_from and not record.consensus):
+        certified = record.consensus and record.consensus.certificate
+        if record.task_type not in rules or (record.reused_from and not certified):
             continue
         if fault := _fault(record, rules_for(record, rules[record.task_type]), enrolled):
             yield f"bad certificate: task {record.id!r}: {fault}"

@@ -43,6 +43,7 @@ class Answerers(Struct):
     fields: dict[str, list[str]] = {}
     """For a worker that cannot see the whole row, the fields that it can."""
     tiers: dict[str, str] = {}
+    referee: str = ""
 
 
 class Reused(Struct, rename="camel"):

@@ -117,6 +117,8 @@ class Record(Struct, rename="camel", gc=False):
     result: Raw = Raw()
     error: TaskError | None = None
     child_swarms: Raw = Raw()
+    consensus: Raw = Raw()
+    corrections: int = 0
 
 
 decode_task = msgspec.json.Decoder(Task).decode

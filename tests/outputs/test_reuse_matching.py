@@ -121,3 +121,20 @@ def test_reuse_is_no_way_around_a_review(tmp_path):
     found(config(tmp_path, approval={"required": True}))
     swarmrun("approve", tmp_path / "first")
     found(config(tmp_path))
+
+
+def test_the_order_of_a_schemas_fields_is_part_of_the_question(tmp_path):
+    def asking_for(*names):
+        return config(tmp_path, {"outputSchema": {"properties": {name: {} for name in names}}})
+
+    ran(asking_for("label", "why"), record(0, ROW, result="old"))
+    assert [found(asking_for("label", "why")), found(asking_for("why", "label"))] == ["old", None]
+
+
+def test_a_correction_is_reused_only_under_the_referee_that_had_it_made(tmp_path):
+    referee, other = {"instructions": "Check.", "correctionModel": "large"}, {"text": "other"}
+    records = record(0, ROW, result="mended", corrections=1), record(1, other, result="old")
+    ran(config(tmp_path, referee=referee), *records)
+    assert found(config(tmp_path, referee=referee | {"sample": 1})) == "mended"
+    for changed in (config(tmp_path), config(tmp_path, referee=referee, large={"model": "newer"})):
+        assert [found(changed), found(changed, other)] == [None, "old"]

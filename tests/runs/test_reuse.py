@@ -56,3 +56,16 @@ def test_failures_are_run_again_and_a_resumed_run_no_longer_needs_the_earlier_ou
     model.script = sentiment
     assert swarm.run("--reuse", "first", "--retry-failed") == 0
     assert (swarm.summary["tasks"]["reused"], len(swarm.results())) == (3, 4)
+
+
+def test_a_reused_result_keeps_its_votes_and_passes_the_audit(swarm, model):
+    swarm.worker["consensus"] = {"protocol": "byzantine", "replicas": 4}
+    # Free-form options, under names that mean something elsewhere in a manifest.
+    swarm.worker["options"] = {"headers": True, "env": ["staging"], "uri": None}
+    assert swarm.run() == 0, swarm.printed
+    first, calls = swarm.records()["r0"]["consensus"], len(model.calls)
+    swarm.output.rename(swarm.folder / "first")
+    assert (swarm.run("--reuse", "first"), len(model.calls)) == (0, calls)
+    del first["certificate"]  # It holds only under the earlier output's keys.
+    assert swarm.records()["r0"]["consensus"] == first
+    assert swarmrun("audit", swarm.output).exit_code == 0

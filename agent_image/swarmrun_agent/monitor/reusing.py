@@ -12,7 +12,7 @@ from swarmrun.launch import RunConfig
 from swarmrun.outputs.journal import SEGMENT_BYTES, Identity, Journal, Reused, by_size
 from swarmrun.outputs.records import Outcome, decode_record, decode_task, record_line, stamp
 from swarmrun.remote.access import without_secrets
-from swarmrun.reuse import EarlierAnswers, earlier_answers
+from swarmrun.reuse import Answer, EarlierAnswers, earlier_answers
 from swarmrun.spec.status import timestamp
 from swarmrun.synthesis import Reading
 from swarmrun_agent.monitor.index import TaskIndex
@@ -54,6 +54,15 @@ def _records(index: TaskIndex, journal: Journal, answers: EarlierAnswers, source
             continue
         task = decode_record(entry.json)
         if answer := answers.find(task.task_id, task.task_type, task.model, task.payload):
-            origin = {"output": source, "taskId": answer.task_id}
-            ending = f'{nobody[:-1]},"reusedFrom":{_encode(origin).decode()}}}'
+            ending = f"{nobody[:-1]},{_encode(_provenance(answer, source)).decode()[1:]}"
             yield record_line(entry.json, Outcome("complete", Raw(answer.result)).json(), ending)
+
+
+def _provenance(answer: Answer, source: str) -> dict[str, object]:
+    fields: dict[str, object] = {"reusedFrom": {"output": source, "taskId": answer.task_id}}
+    if answer.consensus:
+        fields["consensus"] = proceedings = msgspec.json.decode(answer.consensus, type=dict[str, Raw])
+        proceedings.pop("certificate", None)  # Only the earlier output has the keys that signed it.
+    if answer.corrections:
+        fields["corrections"] = answer.corrections
+    return fields
