@@ -165,6 +165,7 @@ class Reply(Message):
     verdicts: list[int]
     batches: list[Batch]
     halted: bool
+    """Whether the tasks in hand are to stop waiting, which a goal that was met does not ask."""
     clock: int
     surplus: bool = False
     dismissed: bool = False

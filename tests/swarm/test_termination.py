@@ -98,3 +98,19 @@ def test_no_rule_fires_while_spawned_work_is_still_to_come(swarm):
     swarm.spec |= {"termination": {"unclaimedBelow": 10, "quality": quality}, "spawning": {"maxDepth": 9}}
     assert swarm.run() == 0
     assert (swarm.ending, len(swarm.records())) == (("Succeeded", "Complete"), 6)
+
+
+@pytest.mark.parametrize(
+    "rule", [{"unclaimedBelow": 2}, {"quality": {"score": "1", "target": 1, "minSamples": 1}}]
+)
+def test_a_goal_lets_claimed_tasks_make_the_calls_that_they_still_need(swarm, rule):
+    swarm.handler(
+        """
+        import asyncio
+        async def work(task, ctx):
+            await asyncio.sleep(0.5 if task.position else 0)
+            return await ctx.ask(task.payload["text"])
+        """
+    )
+    swarm.spec["termination"] = rule
+    assert (swarm.run(), len(swarm.records())) == (0, 4)

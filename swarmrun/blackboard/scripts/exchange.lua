@@ -43,7 +43,7 @@ if request.sequence > seat.sequence then
     dismissed = seat.dismissed,
     clock = state.clock,
   }
-  seat.reply.halted = state.halt ~= nil
+  seat.reply.halted = cuts_tasks_short()
   seat.room, seat.roomByWorker = request.room, request.roomByWorker
   seat.reply.batches = next_batches(seat)
   seat.reply.backlogged, seat.notice = pace_news()

@@ -37,7 +37,7 @@ local function reserve(seat, asks)
 
   local function verdict(ask)
     -- A task that is under way when the budget halts the run may still make calls that fit.
-    local may_call = may_work(ask.worker) or state.halt.reason == "BudgetExhausted"
+    local may_call = may_work(ask.worker) or not cuts_tasks_short() or state.halt.reason == "BudgetExhausted"
     if not may_call then
       return DENIED
     end

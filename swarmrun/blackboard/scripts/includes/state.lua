@@ -58,10 +58,21 @@ local function halt(reason, message, fatal)
   end
 end
 
+local function past_deadline()
+  return state.rules.deadline > 0 and state.clock >= state.rules.deadline
+end
+
 local function enforce_deadline()
-  if state.rules.deadline > 0 and state.clock >= state.rules.deadline then
+  if past_deadline() then
     halt("DeadlineReached", "The deadline was reached.", false)
   end
+end
+
+-- A goal that is met stops only the claims: the tasks that agents hold go on to their end.
+local function cuts_tasks_short()
+  local reason = state.halt and state.halt.reason
+  local goal = reason == "UnclaimedBelowThreshold" or reason == "QualityReached"
+  return reason ~= nil and (not goal or past_deadline())
 end
 
 local function may_work(worker)
