@@ -35,6 +35,9 @@ def _share(spec: Spec, status: Status, wanted: dict[str, int]) -> None:
     }
     weight = {pool.worker: pool.backlog if spec.strategy == "adaptive" else 1 for pool in busy}
     present = {pool.worker: pool.agents for pool in status.pools}
+    # The agents that the client keeps lend a seat, or a worker that has none would wait for ever.
+    while not limit.keys() <= wanted.keys() and sum(wanted.values()) >= spec.agents.max:
+        wanted[max(wanted, key=lambda worker: (wanted[worker] > 0, worker not in limit, wanted[worker]))] -= 1
 
     def claim(worker: str) -> tuple[bool, float]:
         seats = wanted.get(worker, 0)
