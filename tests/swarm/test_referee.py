@@ -77,3 +77,27 @@ def test_while_quality_is_good_only_the_sample_is_scored_and_it_can_meet_a_targe
     status = swarm.summary["swarm"]
     assert (status["corrected"], status["quality"]) == (0, 1)
     assert 30 <= status["reviewed"] < 0.2 * len(swarm.records())
+
+
+def test_a_correction_sees_the_same_task_and_reaches_the_parent_of_its_child_swarm(swarm, model):
+    model.script = lambda call: json.dumps({"feedback": "Again.", "score": int("WRONG" not in call.user)})
+    swarm.rows(["book"])
+    swarm.handler(
+        """
+        async def work(task, ctx):
+            ctx.spawn({"chapter": 1}, area="north")
+
+        async def chapter(task, ctx):
+            if not task.correction:
+                ctx.warn("Unsure.")
+            return {"answer": "RIGHT" if task.correction else "WRONG", "at": [task.area, task.depth]}
+        """,
+        spawn=[{"worker": "chapter"}],
+    )
+    swarm.spec["workers"].append({"name": "chapter", "handler": "handlers:chapter", "swarm": "chapters"})
+    referee = {"instructions": "Check.", "sample": 1}
+    swarm.spec |= {"swarms": [{"name": "chapters"}], "stigmergy": {}, "referee": referee}
+    assert swarm.run() == 0
+    book, chapter = sorted(swarm.records().values(), key=lambda each: each["position"])
+    assert (chapter["result"], chapter.get("warnings")) == ({"answer": "RIGHT", "at": ["north", 1]}, None)
+    assert "answer: RIGHT" in book["childSwarms"]["chapters"]["synthesis"]

@@ -172,10 +172,11 @@ class Ledger:
         if self._keeping_records:
             self._keep(position, line)
 
-    def supersede(self, position: int, changes: _Record) -> None:
+    def supersede(self, position: int, changes: _Record, without: str = "") -> None:
         """Give a complete task a later record. The journal keeps both."""
         earlier = self._index.record(position)
         assert earlier
+        earlier.pop(without, None)
         # The payload is copied as text, so that its numbers stay as they were written.
         task = msgspec.json.decode(self._index.entry(position).json, type=dict[str, msgspec.Raw])
         line = as_text(earlier | changes | task) + "\n"

@@ -27,14 +27,23 @@ class Families(Follower):
         # By parent, its families that have not reported.
         self._unreported: defaultdict[int, set[str]] = defaultdict(set)
         self._ripe: set[str] = set()
+        # Those with a member that was corrected after they were summarised. They report again at the end.
+        self._outdated: set[str] = set()
+        self._work_is_over = False
         self._newest = -1
         self._enrol()
 
     def observe(self, record: Record, earlier: Record | None) -> None:
         self._enrol()
+        family = self._family_of.get(record["position"])
+        if earlier and family and family not in self._awaited:
+            self._outdated.add(family)
         self._let_go(record["position"])
 
     def advance(self) -> None:
+        if self._work_is_over and not (self._ripe or self.errands):
+            self._awaited |= {family: set() for family in self._outdated}
+            self._ripe, self._outdated = self._outdated, set()
         for _ in range(min(len(self._ripe), _AT_ONCE - self.errands)):
             if not self._awaited.get(family := self._ripe.pop(), True):
                 del self._awaited[family]
@@ -42,10 +51,11 @@ class Families(Follower):
 
     @property
     def busy(self) -> bool:
-        return super().busy or bool(self._ripe)
+        return super().busy or bool(self._ripe) or (self._work_is_over and bool(self._outdated))
 
     def give_up_waiting(self) -> None:
         """The work is over, so each family reports what it has, children before their parents."""
+        self._work_is_over = True
         for family, awaited in self._awaited.items():
             awaited -= {position for position in awaited if not self._unreported.get(position)}
             self._ripe.add(family)

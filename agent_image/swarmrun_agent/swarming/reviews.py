@@ -112,6 +112,8 @@ class Reviews(Follower):
         feedback = {"result": record["result"], "feedback": verdict["feedback"]}
         task = {"taskId": record["taskId"], "position": position, "correction": feedback}
         task |= msgspec.json.decode(self.index.entry(position).settings or "{}") | {"expiresAt": None}
+        ((_, area),) = self.index.column("area", "position = ?", position)
+        task |= {"area": area if self.index.steered else None, "depth": record.get("depth", 0)}
         if self._referee.correction_model:
             task["model"] = self._referee.correction_model
         key = step_key([task, number])
@@ -120,7 +122,9 @@ class Reviews(Follower):
         del step["step"], step["stigmergy"]
         self.corrected += number == 1
         step |= {"usage": usage, "attempts": record["attempts"] + step["attempts"]}
-        self.ledger.supersede(position, step | {"corrections": number, "review": first_review})
+        self.ledger.supersede(
+            position, step | {"corrections": number, "review": first_review}, without="warnings"
+        )
         return self._record(position)
 
     def _record(self, position: int) -> Record:
