@@ -18,7 +18,9 @@ from swarmrun.client.types import AgentRecord, Decision, Event, Record
 from swarmrun.cluster import ClusterRun
 from swarmrun.consensus.proposals import PROPOSAL_PREFIX
 from swarmrun.errors import SwarmError
+from swarmrun.inputs.limits import MAX_ROW_CHARS
 from swarmrun.local.launcher import local_config
+from swarmrun.nesting import check_nesting
 from swarmrun.outputs.layout import Selection, is_output
 from swarmrun.remote.access import is_bucket
 from swarmrun.spec import Phase, Status, SwarmRun
@@ -112,7 +114,7 @@ class Swarm:
         id: str | None = None,
     ) -> str:
         """Add a task to an open run, and return its id. The same worker and id are one task."""
-        task = {"worker": worker, "id": id or uuid.uuid4().hex, "payload": payload}
+        task = {"worker": worker, "id": id or uuid.uuid4().hex, "payload": _encoded(payload)}
         return str(self._link.call("dispatch", task=task | {"area": area, "priority": priority}))
 
     def wait_for_task(self, task_id: str, timeout: float | None = None) -> Record:
@@ -199,6 +201,16 @@ def _read(manifest: Manifest) -> tuple[SwarmRun, Path]:
         head = {"apiVersion": f"{GROUP}/{VERSION}", "kind": KIND, "metadata": {"name": "swarm"}}
         manifest = head | {"spec": dict(manifest)}
     return parse_manifest(dict(manifest)), Path.cwd()
+
+
+def _encoded(payload: Mapping[str, Any]) -> msgspec.Raw:
+    try:
+        encoded = check_nesting(msgspec.json.encode(payload))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise SwarmError(f"the payload cannot be sent as JSON: {error}") from None
+    if len(encoded) > MAX_ROW_CHARS:
+        raise SwarmError(f"the payload has over {MAX_ROW_CHARS // 2**20} MiB; dispatch it in parts")
+    return msgspec.Raw(encoded)
 
 
 def _is_still(status: Status) -> bool:

@@ -4,7 +4,7 @@ from swarmrun.errors import InputError
 
 MAX_ROW_CHARS = 32 * 2**20
 MAX_DOCUMENT_BYTES = 256 * 2**20
-MAX_DEPTH, MAX_HTML_DEPTH = 200, 10_000
+MAX_HTML_DEPTH = 10_000
 # Real data packs to a tenth or so. What packs far better is accepted while it is small.
 _FREE_UNPACKED_BYTES, _MAX_RATIO = 256 * 2**20, 200
 

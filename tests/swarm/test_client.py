@@ -96,3 +96,34 @@ def test_the_documented_example_runs(swarm, model, monkeypatch, capsys):
     monkeypatch.chdir(swarm.folder)
     exec(example.replace("http://127.0.0.1:8000/v1", model.url), {})
     assert capsys.readouterr().out.startswith("A summary of")
+
+
+def test_what_is_too_deep_or_too_large_is_refused_and_the_run_goes_on(manifest, swarm):
+    swarm.handler(
+        """
+        async def work(task, ctx):
+            value = 1
+            for _ in range(task.payload["levels"]):
+                value = {"in": value}
+            return ctx.spawn(value) if "spawn" in task.payload else value
+        """,
+        retries=0,
+        spawn=[{"worker": "work"}],
+    )
+    with Swarm.start(swarm.folder / swarm.write(), swarm.output) as run:
+        deepest = run.wait_for_task(run.dispatch({"levels": 200})).result
+        assert deepest
+        for payload in ({"levels": 201}, {"levels": 201, "spawn": True}):
+            assert "200 deep" in run.wait_for_task(run.dispatch(payload)).error.message
+        for payload, why in (
+            ({"in": deepest}, "200 deep"),
+            ({"t": "x" * 2**25}, "32 MiB"),
+            ({"f": id}, "JSON"),
+        ):
+            with pytest.raises(SwarmError, match=why):
+                run.dispatch(payload)
+
+
+def test_a_run_that_is_closed_without_tasks_says_so(manifest, swarm):
+    status = Swarm.start(manifest, swarm.output).close()
+    assert (status.phase, status.reason) == ("Failed", "NoTasks")

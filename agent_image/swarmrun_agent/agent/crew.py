@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from swarmrun.blackboard.messages import MAX_BATCH, Batch, Cause, Mark, Reply, Settlement
+from swarmrun.nesting import check_nesting
 from swarmrun.outputs.records import History, Outcome, TaskError, TaskUsage, decode_task
 from swarmrun.spec import Spec, Worker
 from swarmrun.spec.base import seconds
@@ -138,9 +139,9 @@ class Crew:
 
     def _complete(self, claim: Claim, policy: Worker, result: Any) -> None:
         try:
-            encoded = _encode_result(result)
+            encoded = check_nesting(_encode_result(result))
         except (TypeError, ValueError, RecursionError) as error:
-            raise TaskFailed("InvalidOutput", f"the result is not JSON: {error}") from None
+            raise TaskFailed("InvalidOutput", f"the result cannot be stored as JSON: {error}") from None
         if len(encoded) > MAX_RESULT_BYTES:
             raise TaskFailed("InvalidOutput", f"the result has over {MAX_RESULT_BYTES:,} bytes")
         usage = TaskUsage.of(claim.history.usage)
@@ -187,7 +188,8 @@ class Crew:
 
 
 def _mark(claim: Claim, traces: Traces | None) -> Mark | None:
-    if not hasattr(claim, "task") or claim.task.area is None:
+    # A correction is no new visit to its area.
+    if not hasattr(claim, "task") or claim.task.area is None or claim.task.correction:
         return None
     return Mark(claim.task.area, traces.heat, traces.explored) if traces else Mark(claim.task.area, 0, False)
 

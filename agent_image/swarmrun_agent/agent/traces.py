@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from swarmrun.nesting import check_nesting
 from swarmrun.outputs.records import Offspring, Task
 from swarmrun.remote.access import host_of
 from swarmrun.spec import Worker
@@ -31,7 +32,7 @@ class Traces:
     ) -> None:
         payload = entry if isinstance(entry, dict) else {rule.id_field or "text": entry}
         # As the task will see it, and unmoved by what a handler does with its dict afterwards.
-        payload = msgspec.json.decode(msgspec.json.encode(payload))
+        payload = msgspec.json.decode(check_nesting(msgspec.json.encode(payload)))
         if area is None and rule.area_field in payload:
             area = as_text(payload[rule.area_field])
         area = area or host_of(payload.get("url")) or self._task.area or ""

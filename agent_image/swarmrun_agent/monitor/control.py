@@ -47,6 +47,8 @@ class Operations:
             raise SwarmError(f"{child.worker!r} belongs to a child swarm, whose tasks only results can spawn")
         key = spawn_key(child.worker, child.id)
         if session.index.position_of_key(key) is None:
+            if session.snapshot.closed:
+                raise SwarmError("the run was closed; once it has finished, start it again to dispatch more")
             if not session.is_open:
                 raise SwarmError("the run is not open for dispatched work; that takes spec.open: true")
             await session.board.announce(Event("task:dispatched", keys=[key], outcomes=[as_text(child)]))

@@ -69,7 +69,7 @@ def verdict(
         how = "Expired" if list(failures) == [EXPIRED] else "Failed"
         end = Cause(f"Tasks{how}", f"{tasks.failed:,} of {tasks.total:,} tasks {how.lower()}.")
     if not tasks.complete:
-        return Phase.FAILED, end
+        return Phase.FAILED, Cause("NoTasks", "The run had no tasks.") if end.reason == COMPLETE else end
     if synthesis_fault:
         reason = "SynthesisFailed" if end.reason == COMPLETE else end.reason
         return Phase.PARTIAL, Cause(reason, f"{end.message} No synthesis: {synthesis_fault.message}".strip())

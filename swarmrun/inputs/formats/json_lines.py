@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 
 from swarmrun.errors import InputError
 from swarmrun.inputs.file import File
-from swarmrun.inputs.limits import MAX_DEPTH
 from swarmrun.inputs.row import Row
+from swarmrun.nesting import MAX_DEPTH, too_deep
 from swarmrun.spec import Input
 
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep"
@@ -42,22 +41,8 @@ def json_row(number: int, text: str) -> Row:
     else:
         if not isinstance(payload, dict):
             problem = "expected a JSON object, in curly braces"
-        elif len(content) > 2 * MAX_DEPTH and ("[" in text or text.find("{", 1) > 0) and _too_deep(payload):
+        elif len(content) > 2 * MAX_DEPTH and ("[" in text or text.find("{", 1) > 0) and too_deep(payload):
             problem = TOO_DEEP
         else:
             return Row(number, payload, content)
     return Row(number, {"line": text}, problem=problem)
-
-
-def _too_deep(payload: dict[str, Any]) -> bool:
-    level: list[Any] = [payload]
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for each in level
-            for child in (each.values() if type(each) is dict else each)
-            if type(child) in (dict, list)
-        ]
-        if not level:
-            return False
-    return True

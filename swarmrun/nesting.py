@@ -1,0 +1,32 @@
+"""The limit on how deep a payload or a result may nest."""
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+MAX_DEPTH = 200
+
+
+def too_deep(value: dict[str, Any] | list[Any]) -> bool:
+    level: list[Any] = [value]
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for each in level
+            for child in (each.values() if type(each) is dict else each)
+            if type(child) in (dict, list)
+        ]
+        if not level:
+            return False
+    return True
+
+
+def check_nesting(encoded: bytes) -> bytes:
+    """Passes on JSON that any process can read, however deep in its own stack. Raises ValueError if not."""
+    if encoded[:1] in b"[{" and encoded.count(b"[") + encoded.count(b"{") > MAX_DEPTH:
+        with suppress(RecursionError):
+            if not too_deep(msgspec.json.decode(encoded)):
+                return encoded
+        raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
+    return encoded
