@@ -184,5 +184,12 @@ class Namespace:
         eventually(lambda: is_ready(self.find("pods", "app=model")[0]))
         return f"http://model.{self.name}.svc:8000/v1"
 
+    def set_latency(self, seconds):
+        self.cluster.request("POST", f"{self._model}/v1/chat/completions", {"latency": seconds})
+
     def ledger(self):
-        return self.cluster.read(f"api/v1/namespaces/{self.name}/services/model:8000/proxy/ledger")
+        return self.cluster.read(f"{self._model}/ledger")
+
+    @property
+    def _model(self):
+        return f"api/v1/namespaces/{self.name}/services/model:8000/proxy"

@@ -229,7 +229,7 @@ def test_suspending_lets_the_tasks_in_flight_finish_and_leaves_no_pod(namespace)
     agents = names(namespace.pods("live", "agent"))
     namespace.edit("live", suspend=True)
     eventually(lambda: all("deletionTimestamp" in pod["metadata"] for pod in namespace.pods("live", "agent")))
-    assert namespace.status("live")["reason"] == "Suspending"
+    namespace.await_status("live", lambda status: status["reason"] == "Suspending")
     for agent in agents:
         namespace.kubectl("exec", agent, "--", "sh", "-c", "(sleep 0.5; touch /tmp/go) >/dev/null 2>&1 &")
     status = namespace.await_status("live", lambda status: status["reason"] == "Suspended")

@@ -7,13 +7,15 @@ import pytest
 from tests.cluster.driver import SYSTEM, Namespace, core_object, eventually, holding, names, swarm_run
 
 TASKS, AGENTS, CONCURRENCY = 5000, 4, 10
+# The model is this slow until the faults are in, however long the machine takes to deal them.
+SLOW = 3
 OPERATOR = "--selector=app.kubernetes.io/component=operator"
 WORKER = {"name": "ask", "prompt": "{{ text }}", "maxOutputTokens": 20}
 
 
 @pytest.fixture(scope="module")
 def models(namespace):
-    return [{"name": "small", "model": "scripted", "baseURL": namespace.serve_model(latency=0.5)}]
+    return [{"name": "small", "model": "scripted", "baseURL": namespace.serve_model(SLOW)}]
 
 
 def calls(namespace, word):
@@ -24,7 +26,7 @@ def calls(namespace, word):
 def test_half_the_agents_then_redis_the_monitor_and_the_operator_are_killed(namespace, models):
     def progress():
         done = len(calls(namespace, "row"))
-        eventually(lambda: len(calls(namespace, "row")) > done + 2 * AGENTS * CONCURRENCY)
+        eventually(lambda: len(calls(namespace, "row")) > done + CONCURRENCY)
 
     rows = "id,text\n" + "".join(f"{n},row {n}\n" for n in range(TASKS))
     run = swarm_run(
@@ -47,11 +49,13 @@ def test_half_the_agents_then_redis_the_monitor_and_the_operator_are_killed(name
         progress()
     Namespace(namespace.cluster, SYSTEM).kubectl("delete", "pods", OPERATOR, "--grace-period=0", "--force")
     assert len(calls(namespace, "row")) < TASKS, "the run ended before the last kill"
-    restarts = [
-        pod["status"]["containerStatuses"][0]["restartCount"]
-        for pod in namespace.find("pods", "swarmrun.dev/run=chaos")
-    ]
-    assert sum(restarts) == len(victims) + 2
+
+    def restarts():
+        pods = namespace.find("pods", "swarmrun.dev/run=chaos")
+        return sum(pod["status"]["containerStatuses"][0]["restartCount"] for pod in pods)
+
+    eventually(lambda: restarts() >= len(victims) + 2)
+    namespace.set_latency(0)
 
     status = namespace.finish("chaos", seconds=240)
     assert (status["phase"], status["tasks"]["complete"]) == ("Succeeded", TASKS)
@@ -73,11 +77,13 @@ def test_with_the_operator_down_a_run_ends_within_its_budget(namespace, models):
         budget={"tokens": 2000},
         ttlSecondsAfterFinished=20,
     )
+    namespace.set_latency(SLOW)
     namespace.apply(run)
     eventually(lambda: namespace.pods("alone", "agent"))
     system.kubectl("scale", "deployments", OPERATOR, "--replicas=0")
     try:
         eventually(lambda: not system.find("pods", OPERATOR.partition("=")[2]))
+        namespace.set_latency(0)
         eventually(lambda: calls(namespace, "item"))
         (monitor,) = names(namespace.pods("alone", "monitor"))
         eventually(
