@@ -18,7 +18,7 @@ from tests.cluster.installation import install
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.is_relative_to(Path(__file__).parent):
+        if item.path.is_relative_to(Path(__file__).parent) and not item.get_closest_marker("timeout"):
             # The first test would otherwise be charged for starting the cluster.
             item.add_marker(pytest.mark.timeout(600, func_only=True))
 
