@@ -8,7 +8,6 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema, to_jsonable_python
 from ruamel.yaml import YAML
 
-from swarmrun.spec.base import cel
 from swarmrun.spec.edits import transition_rules
 from swarmrun.spec.run import GROUP, KIND, PLURAL, VERSION, Metadata, Spec, SwarmRun
 from swarmrun.spec.status import Status
@@ -82,7 +81,7 @@ def crd() -> dict[str, Any]:
             # Without a status, GitOps tools would take an untouched run for a healthy one.
             "status": structural_schema(Status) | {"default": {}},
         },
-        **cel(*transition_rules(spec)),
+        "x-kubernetes-validations": list(transition_rules(spec)),
     }
     version = {
         "name": VERSION,

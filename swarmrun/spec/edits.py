@@ -65,17 +65,25 @@ def fixed_parts(spec: Spec) -> dict[str, Any]:
     return parts
 
 
-def transition_rules(spec_schema: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """CEL rules for the whole object, with their messages."""
+def transition_rules(spec_schema: dict[str, Any]) -> Iterator[dict[str, str]]:
+    """CEL rules for the whole object. They run on each write of the status too, so they are kept few."""
     unless = (
-        "self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status) || (oldSelf.status.phase in"
-        f" {list(OPEN_PHASES)} && oldSelf.status.tasks.complete == 0)"
+        "self.spec == oldSelf.spec || self.spec.revision > oldSelf.spec.revision || !has(oldSelf.status)"
+        f" || (oldSelf.status.phase in {list(OPEN_PHASES)} && oldSelf.status.tasks.complete == 0)"
     )
-    yield "self.spec.revision >= oldSelf.spec.revision", "spec.revision cannot go down"
-    for section, schema in spec_schema["properties"].items():
-        for path, value in () if section in _FREE else _comparable(section, schema):
-            same = f"{value.format('self')} == {value.format('oldSelf')}"
-            yield f"{unless} || {same}", f"spec.{path} cannot change once a run is under way. {CURE}"
+    yield {"rule": "self.spec.revision >= oldSelf.spec.revision", "message": "spec.revision cannot go down"}
+    unchanged = {
+        path: f"{value.format('self')} == {value.format('oldSelf')}"
+        for section, schema in spec_schema["properties"].items()
+        if section not in _FREE
+        for path, value in _comparable(section, schema)
+    }
+    names = ", ".join(f"{same} ? '' : 'spec.{path}'" for path, same in unchanged.items())
+    yield {
+        "rule": f"{unless} || ({' && '.join(unchanged.values())})",
+        "messageExpression": f"'%s cannot change once a run is under way. {CURE}'"
+        f".format([[{names}].filter(name, name != '')[0]])",
+    }
 
 
 def _comparable(section: str, schema: dict[str, Any]) -> Iterator[tuple[str, str]]:
