@@ -1,5 +1,6 @@
 """swarmrun results"""
 
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterable
@@ -19,8 +20,11 @@ from swarmrun.outputs.table_formats import write_csv, write_parquet
 def print_results(run: Run, selection: Selection | None, form: ResultFormat, file: Path | None) -> int:
     # A table has a row for each of the input's, so that the two line up.
     selection = selection or ("complete" if form == "jsonl" else "all")
+    return _save(run, selection, form, file) if file else _write(run, selection, form, _standard_output(form))
+
+
+def _write(run: Run, selection: Selection, form: ResultFormat, sink: BinaryIO) -> int:
     with ExitStack() as stack:
-        sink = stack.enter_context(_open(file)) if file else _standard_output(form)
         records: Iterable[bytes]
         if isinstance(run, OutputReader):
             records = run.records(selection)
@@ -40,11 +44,18 @@ def print_results(run: Run, selection: Selection | None, form: ResultFormat, fil
     return 0
 
 
-def _open(file: Path) -> BinaryIO:
-    try:
-        return file.open("wb")
-    except OSError as error:
-        raise OutputError(f"cannot write to {file}: {error.strerror}") from None
+def _save(run: Run, selection: Selection, form: ResultFormat, file: Path) -> int:
+    """An earlier file is kept until the whole of the new one has been read."""
+    with tempfile.TemporaryFile() as draft:
+        if code := _write(run, selection, form, draft):
+            return code
+        draft.seek(0)
+        try:
+            with file.open("wb") as sink:
+                shutil.copyfileobj(draft, sink)
+        except OSError as error:
+            raise OutputError(f"cannot write to {file}: {error.strerror}") from None
+    return 0
 
 
 def _standard_output(form: ResultFormat) -> BinaryIO:

@@ -33,6 +33,20 @@ def check_schema(schema: dict[str, Any], samples: Mapping[str, Any] = {}) -> dic
     return schema
 
 
+def in_required_order(node: Any) -> Any:
+    """A model writes fields in the schema's order, and a reason is of use only before its answer. Kubernetes
+    sorts an object's keys but leaves lists alone, so sorted properties take the order of `required`."""
+    if isinstance(node, list):
+        return [in_required_order(each) for each in node]
+    if not isinstance(node, dict):
+        return node
+    node = {key: in_required_order(each) for key, each in node.items()}
+    fields, required = node.get("properties"), node.get("required")
+    if isinstance(fields, dict) and isinstance(required, list) and list(fields) == sorted(fields, key=str):
+        node["properties"] = {name: fields[name] for name in map(str, required) if name in fields} | fields
+    return node
+
+
 def _describe(error: Exception) -> str:
     if not isinstance(error, jsonschema_rs.ValidationError):
         return str(error)

@@ -11,11 +11,11 @@ from swarmrun.spec.consensus import Consensus
 from swarmrun.spec.expressions import ExpressionSource
 from swarmrun.spec.fetching import PAGE_FIELD, Fetch
 from swarmrun.spec.prompts import Prompt, as_text
-from swarmrun.spec.schemas import check_schema
+from swarmrun.spec.schemas import check_schema, in_required_order
 
 Priority = Literal["critical", "high", "normal", "low"]
 Backoff = Literal["exponential", "linear"]
-OutputSchema = Annotated[JsonObject, AfterValidator(check_schema)]
+OutputSchema = Annotated[JsonObject, AfterValidator(check_schema), AfterValidator(in_required_order)]
 TokenLimit = Annotated[int, Field(ge=1, le=1_000_000)]
 HANDLER_PATTERN = r"^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$"
 DEFAULT_TIMEOUT = 300.0

@@ -91,6 +91,12 @@ def test_broken_yaml_is_explained(tmp_path, text, message):
         load_manifest(tmp_path / "run.yaml")
 
 
+def test_properties_that_kubernetes_has_sorted_take_the_order_of_required():
+    inner = {"properties": {"a": {}, "label": {}, "why": {}}, "required": ["why", "label"]}
+    schema = spec_with("workers", outputSchema={"items": inner}).workers[0].output_schema
+    assert list(schema["items"]["properties"]) == ["why", "label", "a"]
+
+
 def test_a_well_known_model_has_a_price_and_a_dollar_budget_needs_one():
     (rates,) = tariffs(spec_with(""))["small"]
     assert rates.cost(1_000_000, 1_000_000, cached=500_000) == 712_500_000

@@ -49,6 +49,15 @@ def test_failed_tasks_are_tried_again_only_when_asked(swarm, model):
     assert swarm.command("results", "out", "--status", "failed").stdout == ""
 
 
+def test_an_export_that_fails_leaves_the_earlier_file(swarm):
+    assert swarm.run() == 0
+    export = ("results", "out", "--format", "csv", "--output", "table.csv")
+    assert swarm.command(*export).returncode == 0
+    next(swarm.output.glob("audit/segments/*-complete-*")).unlink()
+    assert swarm.command(*export).returncode == 2
+    assert len((swarm.folder / "table.csv").read_text().splitlines()) == 5
+
+
 def test_files_that_no_run_wrote_are_never_overwritten(swarm):
     (swarm.output / "results").mkdir(parents=True)
     (swarm.output / "results/mine.jsonl").write_text("precious")

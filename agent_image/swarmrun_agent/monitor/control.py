@@ -153,6 +153,8 @@ async def serving_clients(session: Session) -> AsyncIterator[None]:
             return {"error": str(error)}
         except (Unavailable, OSError, *UNAVAILABLE):
             return {"again": True}
+        except Exception as error:  # A dropped connection would have the client ask again for ever.
+            return {"error": f"the monitor could not do that: {error!r}"}
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         clients.add(writer)
