@@ -60,8 +60,8 @@ class BoardLink:
     async def seats(self) -> list[Seat]:
         return await self._ask(Blackboard.seats) or []
 
-    async def evict(self, agents: list[str]) -> None:
-        await self._ask(lambda board: board.evict(agents, died=True))
+    async def evict(self, seat: Seat) -> None:
+        await self._ask(lambda board: board.evict([seat.name], died=True, session=seat.session))
 
     async def grant(self, credentials: Credentials) -> None:
         async def grant(board: Blackboard) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from swarmrun.blackboard.messages import Seat
 from swarmrun.cluster.conventions import COMPONENT_LABEL, RUN_LABEL, UID_LABEL, KubeObject, component_of
 from swarmrun.errors import ManifestError
 from swarmrun.prices import Tariff, tariffs
@@ -102,7 +103,7 @@ class Observed:
     reported: Status | None = None
     """What the monitor last published. None if there is nothing, or Redis did not answer."""
     redis_error: str | None = None
-    seats: Sequence[str] = ()
+    seats: Sequence[Seat] = ()
     """Agents that had a seat before the pods were listed, so that a missing pod is a dead agent."""
     dismissed: Sequence[str] = ()
     """Agents that the Python client has told to leave."""

@@ -62,7 +62,7 @@ class Observer:
             output_claim=claim,
             refusal=await self._why_no_redis(children),
         )
-        return replace(await self.glance(observed), seats=[seat.name for seat in seats])
+        return replace(await self.glance(observed), seats=seats)
 
     async def glance(self, earlier: Observed) -> Observed:
         """A look at the blackboard alone, for when nothing has changed in Kubernetes."""

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from swarmrun.blackboard.messages import Seat
 from swarmrun.cluster.conventions import AGENT, MONITOR, REDIS, KubeObject, component_of
-from swarmrun.cluster.pods import Obstacle, is_dead, is_ready, is_terminating
+from swarmrun.cluster.pods import Obstacle, is_ready, is_terminating
 from swarmrun.spec import Phase, Spec, Status
 from swarmrun.spec.base import seconds
 from swarmrun.spec.status import clip, epoch_seconds, timestamp
@@ -35,7 +36,7 @@ class Plan:
     """To look up. A workload is left out until all that it names has proved usable."""
     credentials: Credentials | None = None
     """For Redis to accept."""
-    dead_agents: list[str] = field(default_factory=list)
+    dead_agents: list[Seat] = field(default_factory=list)
     """To evict from the blackboard."""
     first_to_go: list[str] = field(default_factory=list)
     """Pods for Kubernetes to prefer when it scales down."""
@@ -56,12 +57,11 @@ def plan(run: Run, observed: Observed) -> Plan:
     elif course.aim is not Aim.WORK:
         decided = Plan(course.status, obsolete=_wind_down(observed, all_of_it=course.aim is Aim.CLEAR))
     lowered = manifest.lowered if manifest else ""
-    alive = {pod["metadata"]["name"] for pod in observed.pods if not is_dead(pod)}
     return replace(
         decided,
         status=with_conditions(course, blocked, lowered, observed.stored, timestamp(observed.now * 1000)),
         obsolete=[each for each in decided.obsolete if not is_terminating(each)],
-        dead_agents=[agent for agent in observed.seats if agent not in alive],
+        dead_agents=swarm.dead_agents(observed),
     )
 
 

@@ -97,8 +97,8 @@ class Reconciler:
         while True:
             with metrics.RECONCILE_SECONDS.time():
                 observed, decided = await self._plan(run, observed, observer)
-                if decided.dead_agents:
-                    await board.evict(decided.dead_agents)
+                for seat in decided.dead_agents:
+                    await board.evict(seat)
                 turns = turning_point(decided.status) != turning_point(observed.stored)
                 if decided.status != observed.stored and await self._store(
                     run, observed.stored, decided.status

@@ -1,9 +1,11 @@
 """How many agent pods each pool should have, and which should go first."""
 
+import math
 from collections import Counter
 
+from swarmrun.blackboard.messages import Seat
 from swarmrun.cluster.conventions import AGENT, POOL_LABEL, KubeObject
-from swarmrun.cluster.pods import is_terminating
+from swarmrun.cluster.pods import died_at, is_terminating
 from swarmrun.pools import wanted_pools
 from swarmrun.spec import Spec, Status
 from swarmrun.spec.status import epoch_seconds
@@ -52,3 +54,13 @@ def _has_left(pod: KubeObject) -> bool:
 
 def _pool(found: KubeObject) -> str:
     return str(found["metadata"]["labels"].get(POOL_LABEL, ""))
+
+
+def dead_agents(observed: Observed) -> list[Seat]:
+    """A pod's status lags, so it may still tell of a death when the restarted agent has taken a new seat."""
+    deaths = {pod["metadata"]["name"]: died_at(pod) for pod in observed.pods}
+    return [
+        seat
+        for seat in observed.seats
+        if (death := deaths.get(seat.name, math.inf)) is not None and seat.joined_at / 1000 <= death
+    ]

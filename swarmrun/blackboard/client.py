@@ -123,7 +123,7 @@ class Blackboard:
         return int(await self._run("visit", {"host": host, "delay": delay, "force": force}))
 
     async def leave(self, agent: str, session: str) -> None:
-        await self._run("evict", {"agents": [agent], "session": session, "died": False})
+        await self.evict([agent], died=False, session=session)
 
     async def wait_for_wake(self, seen: bytes) -> bytes:
         """Block until there may be something new to do, or a few seconds pass. Returns the next `seen`."""
@@ -200,6 +200,7 @@ class Blackboard:
     async def dismiss(self, agent: str) -> bool:
         return bool(await self._run("dismiss", {"agent": agent}))
 
-    async def evict(self, agents: Sequence[str], *, died: bool) -> None:
-        """Free these agents' tasks at once. If they died, each task counts as abandoned."""
-        await self._run("evict", {"agents": agents, "died": died})
+    async def evict(self, agents: Sequence[str], *, died: bool, session: str | None = None) -> None:
+        """Free these agents' tasks at once. If they died, each task counts as abandoned. With a session, a
+        later agent of the same name is left alone."""
+        await self._run("evict", {"agents": agents, "died": died, "session": session})

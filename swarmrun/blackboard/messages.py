@@ -175,6 +175,8 @@ class Reply(Message):
 
 class Seat(Message):
     name: str
+    session: str = ""
+    joined_at: int = 0
     pool: str = ""
     dismissed: bool = False
     completed: int = 0

@@ -1,9 +1,11 @@
 """The one shape of pod that SwarmRun starts: Pod Security `restricted`, a read-only root and no token."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from swarmrun.cluster.conventions import KubeObject
+from swarmrun.spec.status import epoch_seconds
 
 USER = 65532
 # The fields of a pod's spec that all of a run's pods share.
@@ -83,13 +85,17 @@ def is_terminating(found: KubeObject) -> bool:
     return "deletionTimestamp" in found["metadata"]
 
 
-def is_dead(pod: KubeObject) -> bool:
-    """Whether the pod's process ran and has ended. One that is starting, or draining, is not dead."""
+def died_at(pod: KubeObject) -> float | None:
+    """When the pod's process ended, if it is not known to run again. One that starts, or drains, is alive."""
     status = pod.get("status", {})
-    return status.get("phase") in ("Failed", "Succeeded") or any(
-        "terminated" in each["state"] or ("waiting" in each["state"] and "terminated" in each["lastState"])
-        for each in status.get("containerStatuses", [])
-    )
+    if status.get("phase") in ("Failed", "Succeeded"):
+        return math.inf
+    for each in status.get("containerStatuses", []):
+        state = each["lastState"] if "waiting" in each["state"] else each["state"]
+        if "terminated" in state:
+            finished = state["terminated"].get("finishedAt")
+            return epoch_seconds(finished) if finished else math.inf
+    return None
 
 
 def obstacle(pod: KubeObject) -> Obstacle | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from swarmrun.blackboard.messages import Seat
 from swarmrun.spec import Phase
 from swarmrun.spec.status import Pool
 from tests.operator.world import WORKER, World, pod
@@ -66,11 +67,14 @@ def test_only_agents_whose_process_is_gone_are_evicted(running):
         pod("draining", deletionTimestamp="soon"),
         pod("starting", {"waiting": {"reason": "ContainerCreating"}}),
         pod("restarted", last_state=CRASHED),
-        pod("exited", CRASHED),
+        pod("exited", {"terminated": {"exitCode": 137, "finishedAt": "1970-01-01T00:01:00Z"}}),
+        pod("rejoined", {"terminated": {"exitCode": 137, "finishedAt": "1970-01-01T00:01:00Z"}}),
         pod("looping", BACKING_OFF, CRASHED),
     ]
-    seats = [*(each["metadata"]["name"] for each in pods), "deleted"]
-    assert running.see(pods=pods, seats=seats).plan.dead_agents == ["exited", "looping", "deleted"]
+    names = [*(each["metadata"]["name"] for each in pods), "deleted"]
+    seats = [Seat(name, joined_at=61_000 if name == "rejoined" else 59_000) for name in names]
+    dead = running.see(pods=pods, seats=seats).plan.dead_agents
+    assert [seat.name for seat in dead] == ["exited", "looping", "deleted"]
 
 
 def test_a_crash_loop_is_one_event_quotes_no_log_and_clears(running):

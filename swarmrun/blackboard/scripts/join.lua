@@ -15,7 +15,9 @@ end
 local seated = redis.call("HLEN", prefix .. "agents") < state.rules.maxAgents
 if seated then
   local name, group = request.agent, tostring(state.joins % state.rules.groups + 1)
-  save_seat({ name = name, session = request.session, pool = request.pool, group = group, sequence = 0, holds = {}, inbox = {} })
+  local seat = { name = name, session = request.session, pool = request.pool, group = group, joinedAt = now }
+  seat.sequence, seat.holds, seat.inbox = 0, {}, {}
+  save_seat(seat)
   beat(name)
   state.joins = state.joins + 1
   state.working = state.working + 1
