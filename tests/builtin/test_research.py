@@ -17,9 +17,9 @@ def test_the_example_follows_pages_that_pay_preloads_them_and_cites_only_what_it
         async def script(call):
             if "final report" in call.system:
                 return f"Trails ({site}/2). [Maps]({site}/99), {site}/beyond-1 and https://made.example/up."
-            # The first two pages keep the reader busy, so the rest can be fetched only by preload.
+            # The first two pages keep the reader busy, so further ones can be fetched only by preload.
             async with asyncio.timeout(60):
-                while "Colony 0" not in call.user and len(requests) < 13:
+                while "Colony 0" not in call.user and len(requests) < 10:
                     await asyncio.sleep(0.02)
             return reader(call)
 
