@@ -120,7 +120,15 @@ class Namespace:
         return {each["reason"]: each["message"] for each in about}
 
     def await_status(self, run, holds, timeout=180):
-        return eventually(lambda: holds(status := self.status(run)) and status, timeout)
+        def look():
+            found = self.run(run)
+            if holds(status := found["status"]):
+                return status
+            current = status["observedGeneration"] == found["metadata"]["generation"]
+            assert not (current and status["phase"] == "Failed"), status["message"]
+            return None
+
+        return eventually(look, timeout)
 
     def find(self, resource, selector=""):
         path = f"{COLLECTIONS[resource]}/namespaces/{self.name}/{resource}?labelSelector={selector}"

@@ -10,7 +10,7 @@ CODE = core_object(
     data={"handlers.py": "import os\nif os.environ.get('CRASH'): os._exit(7)\ndef work(task, ctx): return 1"},
 )
 SPEC = {
-    "inputs": [{"items": [{}]}],
+    "inputs": [{"items": [{"n": 1}]}],
     "workers": [{"name": "work", "handler": "handlers:work", "configMapRef": {"name": "code"}}],
 }
 SECRET = core_object("Secret", "key", stringData={"key": "a"})

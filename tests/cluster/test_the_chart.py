@@ -10,7 +10,7 @@ from tests.cluster.hosts import succeeds
 
 RUN = swarm_run(
     "endless",
-    inputs=[{"items": [{}]}],
+    inputs=[{"items": [{"n": 1}]}],
     workers=[{"name": "wait", "handler": "handlers:wait", "configMapRef": {"name": "code"}}],
 )
 CODE = core_object("ConfigMap", "code", data={"handlers.py": "import time\ndef wait(*_): time.sleep(200)"})
