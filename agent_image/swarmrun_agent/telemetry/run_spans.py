@@ -38,7 +38,8 @@ class RunSpans:
         )
         start = datetime.fromisoformat(status.started_at).timestamp()
         error = status.reason if status.phase is Phase.FAILED else None
-        root = Span("swarm.run", start, time.time(), attributes, error, status.message, self._moments)
+        moments = [*self._moments, (time.time(), "swarm.blackboard", _counts(status))]
+        root = Span("swarm.run", start, time.time(), attributes, error, status.message, moments)
         self._exporter.send_root(self._run_id, root)
 
 
