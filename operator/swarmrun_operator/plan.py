@@ -52,6 +52,8 @@ def plan(run: Run, observed: Observed) -> Plan:
         decided = _work(run, manifest, course.status, observed)
         blocked = _obstacle(run, decided, observed)
         course = _held_back(run, manifest.spec, course, blocked, observed)
+    # Even a plan that gives up has its references looked up first, since one of them may be the cause.
+    asked = decided.references
     if course.aim is Aim.REST:
         decided, blocked = _rest(run, manifest, course.status, observed), None
     elif course.aim is not Aim.WORK:
@@ -59,6 +61,7 @@ def plan(run: Run, observed: Observed) -> Plan:
     lowered = manifest.lowered if manifest else ""
     return replace(
         decided,
+        references=asked,
         status=with_conditions(course, blocked, lowered, observed.stored, timestamp(observed.now * 1000)),
         obsolete=[each for each in decided.obsolete if not is_terminating(each)],
         dead_agents=swarm.dead_agents(observed),

@@ -54,7 +54,7 @@ def dry_run(namespace, name="trial", **changes):
             {"budget": {}, "workers": [{"name": "idle", "model": "large"}]},
             [
                 "give tokens, usd or both",
-                "give instructions, a prompt or a handler",
+                "give instructions, a prompt, a handler or a builtin",
                 "each worker's model must be the name of an entry in models",
             ],
         ),
