@@ -19,7 +19,7 @@ def install(cluster):
     upgrade(cluster)
 
 
-def upgrade(cluster, **changes):
+def upgrade(cluster, chart="helm/swarmrun", **changes):
     values = {part: image_values(image) for part, image in cluster.images.items()} | {
         "limits": {
             "maxAgents": MAX_AGENTS,
@@ -32,7 +32,7 @@ def upgrade(cluster, **changes):
             "main": {"url": f"rediss+cluster://{SHARED_HOST}:{SHARED_PORTS[0]}", "secretName": "shared-redis"}
         },
     }
-    arguments = ["--install", "swarmrun", "helm/swarmrun", "--wait", "--values=-"]
+    arguments = ["--install", "swarmrun", chart, "--wait", "--values=-"]
     arguments.append("--disable-openapi-validation")  # It is slow, and the API server checks the same.
     helm(cluster, "upgrade", *arguments, input=json.dumps(values | changes))
 

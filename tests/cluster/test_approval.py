@@ -5,20 +5,10 @@ import subprocess
 
 import pytest
 
-from tests.cluster.driver import SYSTEM, Namespace, core_object, eventually, holding, swarm_run
+from tests.cluster.driver import core_object, eventually, holding, swarm_run
+from tests.cluster.reviewer import REVIEWER, binding, reviewers_command
 
 EDITOR = "edith"
-REVIEWER = f"system:serviceaccount:{SYSTEM}:reviewer"
-
-
-def binding(role, user):
-    return {
-        "apiVersion": "rbac.authorization.k8s.io/v1",
-        "kind": "RoleBinding",
-        "metadata": {"name": role},
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
-        "subjects": [{"kind": "User", "name": user}],
-    }
 
 
 @pytest.fixture(scope="module")
@@ -42,16 +32,11 @@ def waiting(namespace):
 @pytest.fixture
 def as_reviewer(namespace, tmp_path):
     """Runs swarmrun with the reviewer's own credentials."""
-    system = Namespace(namespace.cluster, SYSTEM)
-    system.apply(core_object("ServiceAccount", "reviewer"))
-    settings = json.loads(system.kubectl("config", "view", "--flatten", "--minify", "--output=json"))
-    settings["users"][0]["user"] = {"token": system.kubectl("create", "token", "reviewer").strip()}
-    (tmp_path / "config").write_text(json.dumps(settings))
 
     def run(*arguments):
-        command = namespace.swarmrun_command(*arguments)
-        command[len(namespace.cluster.prefix) : 0] = ["env", f"KUBECONFIG={tmp_path}/config"]
-        return subprocess.run(command, capture_output=True, text=True)
+        return subprocess.run(
+            reviewers_command(namespace, tmp_path, *arguments), capture_output=True, text=True
+        )
 
     return run
 

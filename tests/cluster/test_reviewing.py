@@ -5,6 +5,7 @@ import subprocess
 
 from tests.cluster.driver import swarm_run
 from tests.cluster.hosts import call
+from tests.cluster.reviewer import REVIEWER, binding, reviewers_command
 
 
 def test_a_code_map_is_read_and_approved_on_the_live_page(namespace, tmp_path):
@@ -16,9 +17,10 @@ def test_a_code_map_is_read_and_approved_on_the_live_page(namespace, tmp_path):
     (tmp_path / "run.yaml").write_text(json.dumps(manifest))
     assert namespace.swarmrun("submit", str(tmp_path / "run.yaml")).returncode == 0
     assert namespace.swarmrun("watch", "mapped").returncode == 4
+    namespace.apply(binding("swarmrun-approver", REVIEWER))
 
     with subprocess.Popen(
-        namespace.swarmrun_command("ui", "mapped"), stdout=subprocess.PIPE, text=True
+        reviewers_command(namespace, tmp_path, "ui", "mapped"), stdout=subprocess.PIPE, text=True
     ) as ui:
         try:
             origin, token = ui.stdout.readline().strip().split("/#")

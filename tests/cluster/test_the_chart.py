@@ -1,12 +1,12 @@
 """The chart's values, its operator's rights, and what is left when it is uninstalled."""
 
-import json
+import shutil
 
 import pytest
 
 from tests.cluster import installation
 from tests.cluster.driver import SYSTEM, core_object, swarm_run
-from tests.cluster.hosts import succeeds
+from tests.cluster.hosts import ROOT, succeeds
 
 RUN = swarm_run(
     "endless",
@@ -37,13 +37,14 @@ def test_the_operator_cannot_list_secrets(cluster):
     assert operator_may(cluster, "get", "secrets") and not operator_may(cluster, "list", "secrets")
 
 
-def test_in_one_namespace_then_uninstalled_before_the_namespace_is_deleted(cluster, namespace):
+def test_in_one_namespace_then_uninstalled_before_the_namespace_is_deleted(cluster, namespace, tmp_path):
     crd = ["crd/swarmruns.swarmrun.dev"]
-    older = [
-        {"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/pods"}
-    ]
+    older = shutil.copytree(ROOT / "helm/swarmrun", tmp_path / "chart")
+    definition = older / "files/crd.yaml"
+    definition.write_text(definition.read_text().replace("monitorResources", "olderField"))
     try:
-        cluster.kubectl("patch", *crd, "--type=json", "--field-manager=helm", "--patch", json.dumps(older))
+        installation.upgrade(cluster, older)
+        assert "monitorResources" not in cluster.kubectl("get", *crd, "--output=json")
         installation.upgrade(cluster, namespaces=[namespace.name])
         assert "monitorResources" in cluster.kubectl("get", *crd, "--output=json")
         assert not operator_may(cluster, "get", "secrets", "--namespace=default")
