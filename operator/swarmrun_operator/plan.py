@@ -57,7 +57,8 @@ def plan(run: Run, observed: Observed) -> Plan:
     if course.aim is Aim.REST:
         decided, blocked = _rest(run, manifest, course.status, observed), None
     elif course.aim is not Aim.WORK:
-        decided = Plan(course.status, obsolete=_wind_down(observed, all_of_it=course.aim is Aim.CLEAR))
+        obsolete = _wind_down(observed, all_of_it=course.aim is Aim.CLEAR)
+        decided = Plan(course.status, _kept_output(run, manifest, course.status, observed), obsolete)
     lowered = manifest.lowered if manifest else ""
     return replace(
         decided,
@@ -162,14 +163,17 @@ def _wind_down(observed: Observed, *, all_of_it: bool) -> list[KubeObject]:
 
 
 def _rest(run: Run, manifest: Manifest | None, status: Status, observed: Observed) -> Plan:
-    claim, keep_seconds = observed.output_claim, manifest.spec.ttl_seconds_after_finished if manifest else 0
+    keep_seconds = manifest.spec.ttl_seconds_after_finished if manifest else 0
     lingers = status.finished_at and observed.now < epoch_seconds(status.finished_at) + keep_seconds
     obsolete = [
         each for each in observed.children if not lingers or each["kind"] in (*WORKLOAD_KINDS, "Secret")
     ]
-    # Its deletion policy can still change, but an output that someone deleted is not made anew.
+    return Plan(status, _kept_output(run, manifest, status, observed), obsolete)
+
+
+def _kept_output(run: Run, manifest: Manifest | None, status: Status, observed: Observed) -> list[KubeObject]:
+    """Its deletion policy can still change, but an output that someone deleted is not made anew."""
+    claim = observed.output_claim
     if manifest and status.accepted and claim and not is_doomed(claim, run):
-        return Plan(
-            status, [output_claim(run, manifest.spec, status.accepted.images[AGENT], claim)], obsolete
-        )
-    return Plan(status, obsolete=obsolete)
+        return [output_claim(run, manifest.spec, status.accepted.images[AGENT], claim)]
+    return []

@@ -33,6 +33,8 @@ class Dialect(NamedTuple):
     importing: set[str]
     imports: Callable[["Node"], list[Import]]
     calling: set[str]
+    exported: Callable[["Node"], set[str]] = lambda _: set()
+    """The names that a file makes public somewhere other than at their definitions."""
 
 
 def text_of(node: "Node | None") -> str:
@@ -119,7 +121,12 @@ _SCRIPT_BINDINGS = {
     "public_field_definition": ("name", "value"),
     "field_definition": ("property", "value"),
     "assignment_expression": ("left", "right"),
+    "export_statement": ("name", "value"),
 }
+
+
+# Where the exported name is in `a as b`, `b: a` and `wrap(a)`.
+_EXPORTED_FIELDS = {"export_specifier": "name", "pair": "value", "call_expression": "arguments"}
 
 
 def _script_definition(node: "Node") -> Definition | None:
@@ -127,7 +134,7 @@ def _script_definition(node: "Node") -> Definition | None:
     value = node.child_by_field_name(value_field) if value_field else node
     if not value or not (kind := (_SCRIPT_VALUES if value_field else _SCRIPT_KINDS).get(value.type)):
         return None
-    name = _field(node, name_field)
+    name = _field(node, name_field) or "default"
     whole = _whole(
         node, "lexical_declaration", "variable_declaration", "export_statement", "expression_statement"
     )
@@ -139,6 +146,27 @@ def _script_definition(node: "Node") -> Definition | None:
     return Definition(
         name.rpartition(".")[2], kind, value.child_by_field_name("body"), *_preamble(whole), public
     )
+
+
+def _script_exports(root: "Node") -> set[str]:
+    parts: list[Node | None] = []
+    for statement in root.named_children:
+        first = statement.named_child(0) if statement.named_child_count else None
+        if statement.type == "export_statement" and not statement.child_by_field_name("source"):
+            parts += statement.named_children
+        elif first and _field(first, "left").startswith(("exports.", "module.exports")):
+            parts.append(first.child_by_field_name("right"))
+    names = set()
+    while parts:
+        if not (part := parts.pop()):
+            continue
+        if part.type in ("identifier", "shorthand_property_identifier"):
+            names.add(text_of(part))
+        elif part.type in _EXPORTED_FIELDS:
+            parts.append(part.child_by_field_name(_EXPORTED_FIELDS[part.type]))
+        elif part.type in ("export_clause", "object", "arguments"):
+            parts += part.named_children
+    return names
 
 
 def _script_imports(node: "Node") -> list[Import]:
@@ -182,6 +210,7 @@ _SCRIPT = Dialect(
     {"import_statement", "import_require_clause", "export_statement", "call_expression"},
     _script_imports,
     {"call_expression", "new_expression"},
+    _script_exports,
 )
 DIALECTS = {
     "python": Dialect(

@@ -45,7 +45,7 @@ def outline(path: str, text: str) -> Outline:
     if not (language := language_of(path)):
         return Outline()
     dialect, root = DIALECTS[language], parse(language, text.encode())
-    found = Outline(syntax_errors=root.has_error)
+    found, exported = Outline(syntax_errors=root.has_error), dialect.exported(root)
     # Not recursive, since generated code can nest very deeply.
     stack: list[tuple[Node, Symbol | None, int]] = [(root, None, 0)]
     while stack:
@@ -62,6 +62,10 @@ def outline(path: str, text: str) -> Outline:
             is_member = bool(defined.receiver or (owner and owner.kind == "class"))
             body = defined.body or node
             head = (node.text or b"")[: (body.start_byte - node.start_byte) or None].decode(errors="replace")
+            if owner:
+                public = defined.public and owner.public and owner.kind == "class"
+            else:
+                public = defined.public or defined.name in exported
             owner = Symbol(
                 path,
                 f"{scope}.{defined.name}" if scope else defined.name,
@@ -72,7 +76,7 @@ def outline(path: str, text: str) -> Outline:
                 line_of(body),
                 " ".join(head[: 4 * _LONGEST_SIGNATURE].split())[:_LONGEST_SIGNATURE],
                 defined.doc and " ".join(defined.doc.split())[:_LONGEST_DOC],
-                defined.public and (not owner or (owner.public and owner.kind == "class")),
+                public,
                 [],
             )
             found.symbols.append(owner)

@@ -195,3 +195,20 @@ def test_lcov_sections_add_up_and_recursion_counts_once():
     assert (file["ran"], file["lines"], file["branches"]) == ([1], [2], [[1]])
     shares = read_folded_stacks("main (a.py:1);f (a.py:5);f (a.py:5) 3\nmain (a.py:2) 1\n")
     assert [(each["line"], each["share"]) for each in shares] == [(1, 0.75), (5, 0.75), (2, 0.25)]
+
+
+@pytest.mark.parametrize(
+    ("export", "public"),
+    [
+        ("module.exports = { add, Basket: Cart }", ["add", "Cart", "Cart.total"]),
+        ("exports.plus = add", ["add"]),
+        ("export { add as hidden }", ["add"]),
+        ("export default memo(add)", ["add"]),
+        ("export default function () { hidden() }", ["default"]),
+        ('export { add } from "./other.js"', []),
+    ],
+)
+@pytest.mark.parametrize("file", ["a.js", "a.ts"])
+def test_a_symbol_that_is_exported_apart_from_its_definition_is_public(file, export, public):
+    source = f"const add = () => {{}};\nfunction hidden() {{}}\nclass Cart {{ total() {{}} }}\n{export};\n"
+    assert [each.symbol for each in outline(file, source).symbols if each.public] == public

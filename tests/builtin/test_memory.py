@@ -133,6 +133,12 @@ def test_values_that_one_source_lists_do_not_contradict_each_other():
     assert flags(("tea", "x"), ("jam", "y")) == [True, True]
 
 
+def test_a_value_that_its_source_has_changed_since_an_earlier_run_is_flagged():
+    fact = {"entity": "A", "key": "a", "attribute": "city", "passage": "", "sources": ["x"], "importance": 5}
+    mentions = [fact | {"value": "Oslo", "inherited": True}, fact | {"value": "Rome", "inherited": False}]
+    assert [each["contradicted"] for rivals in merge(mentions, 0, 1) for each in rivals] == [True, True]
+
+
 def test_a_run_that_the_budget_cut_short_consolidates_once_it_is_resumed(swarm, model):
     swarm.rows({"text": f"Firm {row} was founded in 7."} for row in range(30))
     workers = [

@@ -189,6 +189,12 @@ def test_the_deletion_policy_can_change_even_after_the_end(world):
     assert "ownerReferences" not in output_of(world.edit(output=None))["metadata"]
 
 
+def test_the_deletion_policy_can_change_while_the_run_is_suspended(running):
+    assert "ownerReferences" in output_of(running.edit(output=DELETE))["metadata"]
+    running.edit(suspend=True)
+    assert "ownerReferences" not in output_of(running.edit(output=None))["metadata"]
+
+
 def test_a_run_never_owns_or_resizes_an_output_that_it_found(world):
     retained, successor = output_of(world), World("22222-b", output=DELETE | {"size": "1Gi"})
     assert output_of(successor.see(output_claim=retained)) == retained

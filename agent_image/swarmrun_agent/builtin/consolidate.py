@@ -64,8 +64,11 @@ def merge(mentions: list[Entry], uses: int, decay: float) -> Iterator[list[Entry
     for each in mentions:
         attributes[key_of(each["attribute"])][key_of(each["value"])].append(each)
     for values in attributes.values():
-        sources = [{source for each in alike for source in each["sources"]} for alike in values.values()]
-        # One source that gives all the values is listing them.
+        sources = [
+            {(source, each["inherited"]) for each in alike for source in each["sources"]}
+            for alike in values.values()
+        ]
+        # One source that gives all the values is listing them, unless it has changed since an earlier run.
         contradicted = len(values) > 1 and not set.intersection(*sources)
         facts = [_merged(alike, uses, decay) | {"contradicted": contradicted} for alike in values.values()]
         facts.sort(key=lambda fact: -fact["importance"])
