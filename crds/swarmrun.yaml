@@ -1545,7 +1545,7 @@ spec:
                     description: 'What the run is waiting for: answers (ModelLatency), a RateLimit, room in the Budget, new tasks (Input), a free place under its Ceiling, Agents that have yet to start, or the end of an Outage.'
                   tasksPerSecond:
                     type: number
-                    description: Tasks settled, over about the last minute. Absent until one is, and while the run is paused.
+                    description: Tasks settled, over about the last minute. Absent until one is, and in a pause or a stall.
                   secondsLeft:
                     type: integer
                     description: How long the known tasks take at that rate, without the synthesis.

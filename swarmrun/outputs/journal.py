@@ -196,9 +196,6 @@ class Journal:
             if last.get(record.position) == number:
                 yield record, line
 
-    def has_results(self) -> bool:
-        return any(segment.kind == "complete" for segment in self.segments)
-
     def content_digest(self, *summaries: Segment) -> str:
         """Covers the run's fingerprint and every record and summary, so it changes only when they do."""
         parts = [segment.sha256 for segment in (*self.segments, *summaries) if segment.kind != "events"]

@@ -149,7 +149,7 @@ class Progress(CamelModel):
     """What the run is waiting for: answers (ModelLatency), a RateLimit, room in the Budget, new tasks
     (Input), a free place under its Ceiling, Agents that have yet to start, or the end of an Outage."""
     tasks_per_second: float | None = None
-    """Tasks settled, over about the last minute. Absent until one is, and while the run is paused."""
+    """Tasks settled, over about the last minute. Absent until one is, and in a pause or a stall."""
     seconds_left: int | None = None
     """How long the known tasks take at that rate, without the synthesis."""
     depth: int = 0

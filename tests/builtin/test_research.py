@@ -35,6 +35,19 @@ def test_the_example_follows_pages_that_pay_preloads_them_and_cites_only_what_it
         f"Trails ({site}/2). [Maps] {REMOVED}, {REMOVED} and {REMOVED}.\n\n## Sources\n\n- <{site}/2>\n"
     )
     assert "preload" not in model.calls[-1].user
+    assert swarm.summary["tasks"]["complete"] == swarm.summary["tasks"]["total"] == 12 < len(swarm.records())
+
+
+def test_a_crawl_whose_pages_all_fail_has_failed_and_can_be_mended_in_place(swarm, model):
+    with slow_site(1, 0) as (site, _):
+        swarm.spec, model.script = crawl_of(site, swarm.tier), reader
+        swarm.spec["workers"].append({"name": "consolidate", "builtin": "consolidate"})
+        swarm.spec["inputs"][0]["items"] = [{"url": f"{site}/gone"}]
+        assert swarm.run() == 1, swarm.printed
+        assert (swarm.ending, model.calls) == (("Failed", "TasksFailed"), [])
+        assert swarm.summary["message"] == "1 of 1 tasks failed."
+        swarm.spec["inputs"][0]["items"] = [{"url": f"{site}/0"}]
+        assert swarm.run() == 0, swarm.printed
 
 
 @given(

@@ -4,6 +4,9 @@ import asyncio
 import json
 import re
 
+from swarmrun.outputs.journal import Journal
+from swarmrun.outputs.store import Store
+from swarmrun.views.history import History
 from tests.support.local_run import reviews
 from tests.support.model_server import Reply, sentiment
 
@@ -141,6 +144,8 @@ def test_a_synthesis_may_have_a_schema_and_its_failure_leaves_the_results(swarm,
     assert swarm.run() == 0
     assert '"verdict": "fine"' in swarm.summary["synthesis"]["text"]
     assert '{"id":"r1"}' in model.calls[-1].user
+    charted = History().caught_up(Journal(Store(swarm.output))).tokens
+    assert sum(charted) == swarm.summary["usage"]["tokens"] == model.tokens
 
 
 def test_the_deadline_ends_the_run_and_the_synthesis_still_comes(swarm, model):

@@ -22,7 +22,7 @@ from tests.support.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "helm/swarmrun/files"
-TASKS, REFUSED = 40, 4
+TASKS, REFUSED, UNREADABLE = 40, 4, 1
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def scraped(tmp_path_factory):
     voted = swarm.worker | {"name": "voted", "consensus": {"protocol": "majority", "replicas": 3}}
     swarm.spec["workers"].append(voted)
     swarm.spec["inputs"].append(
-        {"items": [{"text": f"review {n}"} for n in (0, 10, 20, 30)], "worker": "voted"}
+        {"items": [{"text": f"review {n}"} for n in (0, 10, 20, 30)] + [{"text?": ""}], "worker": "voted"}
     )
     swarm.spec["budget"]["usd"] = 1
     operator, _ = start_http_server(0, "127.0.0.1")
@@ -74,8 +74,8 @@ def scraped(tmp_path_factory):
 
 def test_the_last_scrape_has_the_right_partial_completion_and_spend(scraped):
     last, summary = scraped.prometheus.last, scraped.swarm.summary
-    assert len(scraped.swarm.failures()) == REFUSED
-    assert last("swarmrun_completion_ratio") == pytest.approx(40 / 44)
+    assert len(scraped.swarm.failures()) == REFUSED + UNREADABLE
+    assert last("swarmrun_completion_ratio") == pytest.approx(40 / 45)
     assert last('swarmrun_tasks_settled_total{status="complete"}') == 40
     assert last('swarmrun_tokens_total{run="test",tier="small"}') == summary["usage"]["tokens"]
     assert last('swarmrun_cost_usd_total{tier="small"}') == pytest.approx(summary["usage"]["usd"])
@@ -91,6 +91,8 @@ def test_calls_errors_reclaims_votes_and_heat_are_counted_exactly(scraped):
     assert last('swarmrun_model_call_errors_total{reason="RateLimited"}') == 1
     for name in ("model_call_errors", "attempt_errors", "task_failures"):
         assert last(f'swarmrun_{name}_total{{reason="Refused"}}') == REFUSED
+    assert last('swarmrun_task_failures_total{reason="InvalidInput"}') == UNREADABLE
+    assert last('swarmrun_tasks_settled_total{status="failed"}') == REFUSED + UNREADABLE
     assert (last("swarmrun_agents_lost_total"), last("swarmrun_tasks_reclaimed_total")) == (1, 22)
     assert (
         last("swarmrun_consensus_agreement_ratio_count")

@@ -15,13 +15,16 @@ from tests.support.waiting import wait_for
 
 
 @given(st.floats(0.01, 600), st.integers(1, 500), st.integers(1, 50))
-def test_a_steady_pace_is_measured_whatever_it_is_and_time_alone_changes_nothing(gap, burst, bursts):
+def test_a_steady_pace_is_measured_whatever_it_is_until_it_stalls(gap, burst, bursts):
     rate = Rate()
     assert rate.update(0, 7, paused=False) is None
     for number in range(1, bursts + 1):
         measured = rate.update(number * gap, 7 + number * burst, paused=False)
         assert measured == pytest.approx(burst / gap)
         assert rate.update((number + 0.9) * gap, 7 + number * burst, paused=False) == measured
+    assert rate.update((bursts + 2) * gap + 11, 7 + bursts * burst, paused=False) is None
+    resumed = rate.update((bursts + 2) * gap + 12, 7 + (bursts + 1) * burst, paused=False)
+    assert 0 < resumed < burst / gap
 
 
 def test_the_rate_forgets_the_distant_past_and_any_pause():

@@ -7,6 +7,7 @@ from swarmrun.errors import DifferentRun, OutputError
 from swarmrun.launch import RunConfig
 from swarmrun.outputs import layout
 from swarmrun.outputs.journal import Identity, Journal
+from swarmrun.outputs.records import SPAWNED_FROM, decode_record
 from swarmrun.remote.access import without_secrets
 from swarmrun.reuse import answerers
 from swarmrun.spec import Spec
@@ -39,7 +40,7 @@ def identify(config: RunConfig, index: TaskIndex, journal: Journal) -> Identity:
     comparable = fingerprint
     if earlier and earlier.parameters.get("limit") == earlier.tasks < index.inputs:  # The limit was raised.
         comparable = fingerprint | {INPUTS: index.earlier_fingerprint}
-    if earlier and journal.has_results() and earlier.fingerprint != comparable:
+    if earlier and earlier.fingerprint != comparable and has_results(journal, config.spec):
         parts = comparable.keys() | earlier.fingerprint.keys()
         changed = sorted(part for part in parts if comparable.get(part) != earlier.fingerprint.get(part))
         raise DifferentRun(
@@ -51,6 +52,12 @@ def identify(config: RunConfig, index: TaskIndex, journal: Journal) -> Identity:
     return Identity(
         fingerprint, index.inputs, started_at, _parameters(config.spec), config.images, mine, config.name
     )
+
+
+def has_results(journal: Journal, spec: Spec) -> bool:
+    """Those of background tasks are no answers."""
+    records, background = map(decode_record, journal.lines("complete")), spec.background
+    return any(each.position < SPAWNED_FROM or each.task_type not in background for each in records)
 
 
 def _parameters(spec: Spec) -> dict[str, Any]:

@@ -57,6 +57,9 @@ class TaskIndex:
         database.executescript(_SCHEMA)
         self._workers = {worker.name: worker for worker in spec.workers}
         self.steered = spec.steered
+        # The positions of the tasks that only serve the others, such as preloads. No input is one.
+        self.background: set[int] = set()
+        self._background_workers = spec.background
         # The fingerprint of as many tasks as the output knows, which a raised limit leaves as it was.
         self.earlier_fingerprint = ""
         digest = hashlib.sha256()
@@ -108,6 +111,8 @@ class TaskIndex:
             (*values, task.key, task.parent, task.depth, task.family),
         )
         self.total += 1
+        if row.worker in self._background_workers:
+            self.background.add(task.position)
         return rank, area
 
     def entries(self) -> Iterator[Entry]:

@@ -22,7 +22,7 @@ from swarmrun.outputs.records import (
     stamp,
 )
 from swarmrun.spec.prompts import as_text
-from swarmrun.spec.status import clip, timestamp
+from swarmrun.spec.status import TaskCounts, clip, timestamp
 from swarmrun_agent.failures import EXPIRED
 from swarmrun_agent.monitor.areas import Areas
 from swarmrun_agent.monitor.index import Entry, TaskIndex
@@ -49,6 +49,8 @@ class Ledger:
         self.complete, self.failed = self.states.count(COMPLETE), self.states.count(FAILED)
         # Of the tasks that agents have tried since this monitor started.
         self.newly_complete = self.newly_failed = 0
+        # The rows that it has failed without an agent.
+        self.unreadable = 0
         self.clock = 0
 
         self.steps, self.areas = Steps(index, journal), Areas()
@@ -83,9 +85,19 @@ class Ledger:
     def state(self, position: int) -> int:
         return self.states[self._index.slot(position)]
 
-    def in_progress(self, snapshot: Snapshot) -> int:
-        """The board counts steps too, and those are claimed first."""
-        return max(0, min(self.unsettled, snapshot.in_progress - len(self.steps.on_board)))
+    def counts(self, snapshot: Snapshot) -> TaskCounts:
+        """The tasks as the status has them: without those that only serve the others."""
+        background = Counter(map(self.state, self._index.background))
+        unsettled = self.unsettled - background[OPEN]
+        # The board counts steps too, and those are claimed first.
+        in_progress = max(0, min(unsettled, snapshot.in_progress - len(self.steps.on_board)))
+        return TaskCounts(
+            total=self.total - background.total(),
+            unclaimed=unsettled - in_progress,
+            in_progress=in_progress,
+            complete=self.complete - background[COMPLETE],
+            failed=self.failed - background[FAILED],
+        )
 
     def backlog(self) -> Counter[str]:
         """By worker, the tasks and steps that are not settled and may start."""
@@ -140,6 +152,7 @@ class Ledger:
 
     def reject(self, entry: Entry) -> None:
         """Fail a row that could not be read, without troubling an agent."""
+        self.unreadable += 1
         outcome = Outcome("failed", error=TaskError("InvalidInput", clip(entry.problem or "")))
         self.record(FAILED, entry.position, record_line(entry.json, outcome.json(), stamp(None, timestamp())))
 
@@ -214,7 +227,8 @@ class Ledger:
         for key, outcome in zip(event.keys, event.outcomes, strict=True):
             if key.startswith(STEP_PREFIX):
                 line = record_line(f'{{"step":"{key}"}}', outcome, batch_stamp) if state != OPEN else None
-                if self.steps.settle(key, line) and line:
+                self.steps.settle(key, line)
+                if line:
                     self._write("steps", line)
             elif marker := event.markers.get(key):
                 self._settle_task(key, state, outcome, stamp(event.agent, at, self.areas.settle(marker)))
@@ -233,10 +247,9 @@ class Ledger:
         if (position := self._index.position_of_key(key)) is None:
             self._early[key] = state, outcome, its_stamp
             return
-        if state == COMPLETE:
-            self.newly_complete += 1
-        elif f'"reason":"{EXPIRED}"' not in outcome:
-            self.newly_failed += 1
+        if position not in self._index.background:
+            self.newly_complete += state == COMPLETE
+            self.newly_failed += state == FAILED and f'"reason":"{EXPIRED}"' not in outcome
         self.record(
             state, position, record_line(task or self._index.entry(position).json, outcome, its_stamp)
         )

@@ -1,9 +1,10 @@
-"""How fast a run is going, and what holds it back. Nothing here changes with time alone, so the status of
-an idle or paused run stays as it is."""
+"""How fast a run is going, and what holds it back. Time alone only ever takes the rate away, so the status
+of an idle, paused or stalled run comes to rest."""
 
 import heapq
 from collections import deque
 from collections.abc import Mapping
+from itertools import pairwise
 
 from swarmrun.blackboard.messages import Cause, Rules, Snapshot
 from swarmrun.spec import Spec, Status
@@ -12,13 +13,16 @@ from swarmrun_agent.monitor.index import TaskIndex
 from swarmrun_agent.monitor.ledger import Ledger
 
 RATE_WINDOW_SECONDS = 60
+# A run has stalled once nothing has settled for this long, and for twice its longest recent wait.
+STALL_SECONDS = 10
 # Once is bad luck: the agent may have died of another task, or of its node.
 OSCILLATING_FROM = 2
 MAX_OSCILLATING, MAX_ID_BYTES = 10, 200
 
 
 class Rate:
-    """Tasks a second, over the last minute or, if they are rarer than that, since the one before."""
+    """Tasks a second, over the last minute or, if they are rarer than that, since the one before.
+    A stalled run has no rate."""
 
     def __init__(self) -> None:
         self._samples: deque[tuple[float, int]] = deque()
@@ -32,7 +36,9 @@ class Rate:
         while len(samples) > 2 and samples[-1][0] - samples[1][0] >= RATE_WINDOW_SECONDS:
             samples.popleft()
         (start, before), (end, after) = samples[0], samples[-1]
-        return (after - before) / (end - start) if after > before else None
+        longest_wait = max((later - earlier for (earlier, _), (later, _) in pairwise(samples)), default=0)
+        stalled = now - end > max(STALL_SECONDS, 2 * longest_wait)
+        return (after - before) / (end - start) if after > before and not stalled else None
 
 
 def limit_on(spec: Spec, rules: Rules, status: Status, board: Snapshot, notice: Cause | None) -> Limit:
@@ -77,12 +83,13 @@ class Gauge:
         ledger = self._ledger
         paused = limit in (Limit.OUTAGE, Limit.INPUT) or not ledger.unsettled
         paused |= limit is Limit.AGENTS and not board.in_progress
-        rate = self._rate.update(board.clock / 1000, ledger.complete + ledger.failed, paused=paused)
+        tasks = ledger.counts(board)
+        rate = self._rate.update(board.clock / 1000, tasks.complete + tasks.failed, paused=paused)
         oscillating = [(-times, key) for key, times in abandons.items() if times >= OSCILLATING_FROM]
         return Progress(
             held_back_by=limit,
             tasks_per_second=float(f"{rate:.3g}") if rate else None,
-            seconds_left=round(ledger.unsettled / rate) if rate else None,
+            seconds_left=round((tasks.unclaimed + tasks.in_progress) / rate) if rate else None,
             depth=len(ledger.on_board) + len(ledger.steps.on_board),
             oscillating_count=len(oscillating),
             oscillating=[

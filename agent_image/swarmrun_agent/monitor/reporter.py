@@ -12,7 +12,7 @@ from swarmrun.outputs.published import read_summary, write_summary
 from swarmrun.pools import ANY
 from swarmrun.prices import NANODOLLARS
 from swarmrun.spec import Phase, Status
-from swarmrun.spec.status import Pool, SwarmStatus, TaskCounts, UsageStatus, WorkerSpend, clip, timestamp
+from swarmrun.spec.status import Pool, SwarmStatus, UsageStatus, WorkerSpend, clip, timestamp
 from swarmrun_agent.monitor.index import TaskIndex
 from swarmrun_agent.monitor.ledger import Ledger
 from swarmrun_agent.monitor.progress import Gauge, limit_on
@@ -59,20 +59,12 @@ class Reporter:
         await self._board.publish_status(self.status)
 
     def build(self, phase: Phase, cause: Cause, snapshot: Snapshot) -> Status:
-        ledger = self._ledger
-        in_progress = ledger.in_progress(snapshot)
         return Status(
             phase=phase,
             reason=cause.reason,
             message=clip(cause.message),
             observed_generation=self._config.generation,
-            tasks=TaskCounts(
-                total=ledger.total,
-                unclaimed=ledger.unsettled - in_progress,
-                in_progress=in_progress,
-                complete=ledger.complete,
-                failed=ledger.failed,
-            ),
+            tasks=self._ledger.counts(snapshot),
             swarm=self.swarm() if self.swarm else None,
             usage=_usage(snapshot.accounts),
             run_id=self._run_id,

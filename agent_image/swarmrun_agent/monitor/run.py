@@ -38,9 +38,9 @@ async def conduct(spec: Spec, session: Session) -> Status:
     except (StepFailed, Halted) as failure:
         fault = _cause(failure, session)
 
-    tasks = reporter.build(Phase.RUNNING, end, session.snapshot).tasks
+    tasks = ledger.counts(session.snapshot)
     counted = totals(_unreported(spec, journal.lines("complete")), tasks, name_workers=len(spec.workers) > 1)
-    if spec.synthesis and ledger.complete and not end.fatal and not fault:
+    if spec.synthesis and tasks.complete and not end.fatal and not fault:
         reporter.phase = Phase.SYNTHESIZING
         try:
             text = await session.tick_during(Tree(session).reduce(journal.lines("complete"), counted))
@@ -58,7 +58,7 @@ async def conduct(spec: Spec, session: Session) -> Status:
     reports = write_reports(session.config, journal)
     fault = fault or reports.fault
     audit = review_failures(journal, ledger)
-    tasks = reporter.build(Phase.RUNNING, end, session.snapshot).tasks
+    tasks = ledger.counts(session.snapshot)
     status = reporter.build(*termination.verdict(end, tasks, audit.failure_reasons, fault), session.snapshot)
     status.audit = audit
     return finish(

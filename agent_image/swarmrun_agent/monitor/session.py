@@ -17,7 +17,7 @@ from swarmrun.inputs import read_tasks
 from swarmrun.launch import RunConfig
 from swarmrun.outputs.journal import Journal
 from swarmrun_agent.monitor.ended import honour_decision, keep_ending
-from swarmrun_agent.monitor.identity import identify
+from swarmrun_agent.monitor.identity import has_results, identify
 from swarmrun_agent.monitor.index import TaskIndex
 from swarmrun_agent.monitor.ledger import Ledger
 from swarmrun_agent.monitor.reporter import Reporter
@@ -58,7 +58,7 @@ class Session:
         if (
             journal.identity
             and journal.identity.fingerprint != identity.fingerprint
-            and not journal.has_results()
+            and not has_results(journal, config.spec)
         ):
             # The earlier manifest's tasks must leave the board. Only its spend carries over.
             self._checkpoint = replace(self._checkpoint, run_id=uuid.uuid4().hex, clock=0, unread=0)
@@ -78,10 +78,6 @@ class Session:
     @property
     def is_open(self) -> bool:
         return self.config.spec.open and not self.snapshot.closed
-
-    @property
-    def tasks_in_progress(self) -> int:
-        return self.ledger.in_progress(self.snapshot)
 
     @property
     def out_of_time(self) -> bool:

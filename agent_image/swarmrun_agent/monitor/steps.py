@@ -46,7 +46,8 @@ class Steps:
         self._waiting: dict[str, _Waiting] = {}
         self._unposted: deque[str] = deque()
         for line in journal.lines("steps"):
-            index.keep_step(msgspec.json.decode(line)["step"], line.decode())
+            if "error" not in (record := msgspec.json.decode(line)):  # One that failed is tried again.
+                index.keep_step(record["step"], line.decode())
 
     def is_known(self, key: str) -> bool:
         return self._index.step(key) is not None
@@ -78,17 +79,15 @@ class Steps:
         for worker, tasks in batches.items():
             await board.post(worker, "critical", tasks)
 
-    def settle(self, key: str, line: str | None) -> bool:
-        """Take a step's record, or None if it was turned away. Returns whether the record is to be kept."""
+    def settle(self, key: str, line: str | None) -> None:
+        """Take a step's record, or None if it was turned away."""
         record = msgspec.json.decode(line) if line else {"error": {"reason": BUDGET, "message": ""}}
         self.on_board.discard(key)
         if waiting := self._waiting.pop(key, None):
             waiting.outcome.set_result(record)
-        if not line or "error" in record:
-            return False
-        self._index.keep_step(key, line)
-        self.done += 1
-        return True
+        if line and "error" not in record:
+            self._index.keep_step(key, line)
+            self.done += 1
 
     def reopen(self, keys: set[str]) -> None:
         """Take these keys to be on the board, and nobody to be waiting."""

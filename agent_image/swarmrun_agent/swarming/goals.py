@@ -33,22 +33,21 @@ class Goals(Follower):
 
     def advance(self) -> None:
         if self._pace:
-            held_up = self.session.reporter.held_up or not self.ledger.unsettled
-            self._pace.update(self.session.snapshot.clock / 1000, self.ledger.complete, paused=held_up)
+            board, held_up = self.session.snapshot, self.session.reporter.held_up or not self.ledger.unsettled
+            self._pace.update(board.clock / 1000, self.ledger.counts(board).complete, paused=held_up)
 
     def report(self, status: SwarmStatus) -> None:
         if self._scored:
             status.quality = round(self._total_score / self._scored, 4)
 
     def reached(self) -> Cause | None:
-        rules, ledger = self._rules, self.ledger
+        rules, tasks = self._rules, self.ledger.counts(self.session.snapshot)
         scored, total = self._scored, self._total_score
         if self._reviews and not self._score:
             scored, total = self._reviews.scored, self._reviews.total_score
         if rules.quality and scored >= rules.quality.min_samples and total / scored >= rules.quality.target:
             return Cause(QUALITY, f"The mean score of {scored:,} results reached {total / scored:.3g}.")
-        unclaimed = ledger.unsettled - self.session.tasks_in_progress
-        if rules.unclaimed_below and ledger.complete and unclaimed < rules.unclaimed_below:
+        if rules.unclaimed_below and tasks.complete and tasks.unclaimed < rules.unclaimed_below:
             return Cause(FEW_LEFT, f"Fewer than {rules.unclaimed_below:,} tasks were unclaimed.")
         if self._pace and self._pace.converged and rules.convergence:
             rate, window = rules.convergence.min_results_per_minute, rules.convergence.window

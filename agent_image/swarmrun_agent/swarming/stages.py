@@ -19,6 +19,7 @@ class Stages(Follower):
         self._background = self.spec.background
         self._scheduled = [worker for worker in self.spec.workers if worker.schedule]
         self._complete: Counter[str] = Counter()
+        self._tried: set[str] = set()
         self._news = {worker.name: _NEWS_PER_ROUND for worker in self._scheduled}
         self._rounds = {
             name: sum(1 for _ in self.index.column("1", "worker = ?", name)) for name in self._news
@@ -27,6 +28,7 @@ class Stages(Follower):
 
     def observe(self, record: Record, earlier: Record | None) -> None:
         self._complete[record["taskType"]] += _is_complete(record) - _is_complete(earlier)
+        self._tried.add(record["taskType"])
         for name in self._news if record["taskType"] not in self._background else ():
             self._news[name] += 1 + len(record.get("spawned", ()))
 
@@ -68,6 +70,8 @@ class Stages(Follower):
     def _once(self, worker: Worker) -> str | None:
         """Named by the results before it, so that a run which is resumed and finds more does it again."""
         results = sum(self._complete[each] for each in self._awaited[worker.name])
+        if not results and self._tried & self._awaited[worker.name]:  # They all failed.
+            return None
         task_id = f"{worker.name}:{results}" if worker.after else worker.name
         return task_id if self.index.position_of_key(spawn_key(worker.name, task_id)) is None else None
 

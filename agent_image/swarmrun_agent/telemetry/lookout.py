@@ -71,4 +71,6 @@ class Lookout:
 
             with suppress(*UNAVAILABLE):
                 self._tallies = await session.board.tallies()
-            self._metrics.reading = Reading(status, session.snapshot, deepcopy(self._events), self._tallies)
+            events = deepcopy(self._events)
+            events.failures["InvalidInput"] += session.ledger.unreadable  # These never reach the blackboard.
+            self._metrics.reading = Reading(status, session.snapshot, events, self._tallies)

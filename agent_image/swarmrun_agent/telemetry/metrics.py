@@ -66,7 +66,7 @@ class RunMetrics(Collector):
     def _events(self, events: EventCounts) -> Iterator[Metric]:
         failures = {(reason,): count for reason, count in events.failures.items()}
         settled = {("complete",): events.completed, ("failed",): events.failures.total()}
-        yield self._counter("tasks_settled", "Tasks and side jobs that agents settled.", settled, "status")
+        yield self._counter("tasks_settled", "Tasks and side jobs that were settled.", settled, "status")
         yield self._counter("task_failures", "Those that failed for good.", failures, "reason")
         yield self._counter("agents_lost", "Agents that died or fell silent.", events.agents_lost)
         yield self._counter("tasks_reclaimed", "Tasks taken back from lost agents.", events.reclaimed)
