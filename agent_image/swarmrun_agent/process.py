@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 from collections.abc import Callable, Coroutine
 from typing import Any
@@ -32,3 +33,6 @@ def run_process(main: Callable[[RunConfig, Blackboard], Coroutine[Any, Any, None
     finally:
         if exporter:
             exporter.close()
+    sys.stdout.flush()
+    # A handler's thread that outlived its timeout would keep the interpreter from exiting.
+    os._exit(0)

@@ -4,13 +4,13 @@ import asyncio
 import os
 import shutil
 import signal
-import sys
 import tempfile
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from swarmrun.blackboard import UNAVAILABLE, Blackboard
@@ -115,7 +115,9 @@ class _Launcher:
             REDIS_CREDENTIALS_VARIABLE: "",
             BOARD_VARIABLE: "",
         }
-        self._redis_command = redis_command(redis, work, socket)
+        self._start_redis = partial(
+            Child.program, redis_command(redis, work, socket), self._environment, self._redis_log
+        )
         self._services: dict[str, Child] = {}
         self._agents: dict[str, Child] = {}
         self._pools: dict[str, str] = {}
@@ -153,7 +155,7 @@ class _Launcher:
     async def _clear_board(self) -> None:
         """Start Redis, and remove what a killed launcher left there: its agents, and its last status."""
         while not self._stopping.is_set():
-            self._keep("redis", self._redis_command, self._redis_log)
+            self._keep("redis", self._start_redis, self._redis_log)
             with suppress(*UNAVAILABLE):
                 await self._board.evict([seat.name for seat in await self._board.seats()], died=False)
                 await self._board.publish_status(Status())
@@ -163,8 +165,8 @@ class _Launcher:
     async def _watch(self, on_status: Callable[[Status], None]) -> Status:
         status = Status()
         while not status.phase.at_rest and not self._stopping.is_set():
-            self._keep("redis", self._redis_command, self._redis_log)
-            self._keep("monitor", self._python(MONITOR_MODULE), self._log)
+            self._keep("redis", self._start_redis, self._redis_log)
+            self._keep("monitor", partial(self._start, "monitor", MONITOR_MODULE), self._log)
             await self._reap_agents()
             await self._scale(wanted_pools(self._config.spec, status))
             await asyncio.sleep(TICK_SECONDS)
@@ -177,7 +179,7 @@ class _Launcher:
             on_status(status)
         return status
 
-    def _keep(self, name: str, command: list[str], log: Path) -> None:
+    def _keep(self, name: str, start: Callable[[], Child], log: Path) -> None:
         if service := self._services.get(name):
             if service.exit_code is None:
                 return
@@ -189,7 +191,7 @@ class _Launcher:
             ):
                 tail = log.read_text(errors="replace").splitlines()[-10:]
                 raise SwarmError("\n".join([f"the {name} process keeps exiting. Its last words:", *tail]))
-        self._services[name] = Child(command, self._environment, log)
+        self._services[name] = start()
 
     async def _reap_agents(self) -> None:
         for name, agent in list(self._agents.items()):
@@ -215,15 +217,11 @@ class _Launcher:
         # An agent that is still draining counts against the ceiling.
         for pool in missing[: max(0, self._config.spec.agents.max - len(self._agents))]:
             name = f"agent-{len(self._pools) + 1}"
-            environment = self._environment | {AGENT_NAME_VARIABLE: name, AGENT_POOL_VARIABLE: pool}
-            self._agents[name], self._pools[name] = (
-                Child(self._python(AGENT_MODULE), environment, self._log),
-                pool,
-            )
+            variables = {AGENT_NAME_VARIABLE: name, AGENT_POOL_VARIABLE: pool}
+            self._agents[name], self._pools[name] = self._start(name, AGENT_MODULE, **variables), pool
 
-    def _python(self, module: str) -> list[str]:
-        # -P keeps a file such as random.py in the current folder from shadowing a library.
-        return [sys.executable, "-P", "-u", "-m", module, str(self._config_file)]
+    def _start(self, name: str, module: str, **variables: str) -> Child:
+        return Child.module(name, module, str(self._config_file), self._environment | variables, self._log)
 
     async def _stop(self, children: Iterable[Child]) -> None:
         for child in children:

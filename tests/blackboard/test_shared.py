@@ -34,7 +34,7 @@ def server(tmp_path_factory):
             free.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(6)
         ]
     script = f"cd {folder}; sh cluster.sh {folder} localhost 127.0.0.1 {' '.join(map(str, ports))}"
-    nodes = Child(["sh", "-c", script], os.environ, folder / "log")
+    nodes = Child.program(["sh", "-c", script], os.environ, folder / "log")
     try:
         wait_for((folder / "ready").exists)
         yield f"rediss+cluster://localhost:{ports[0]}", folder
@@ -76,7 +76,9 @@ async def test_a_whole_run_with_markers_and_a_queen(server, enrol, swarm):
     }
     log = swarm.folder / "log"
     modules = launch.MONITOR_MODULE, launch.AGENT_MODULE
-    children = [Child([sys.executable, "-P", "-m", each, str(file)], environment, log) for each in modules]
+    children = [
+        Child.program([sys.executable, "-P", "-m", each, str(file)], environment, log) for each in modules
+    ]
     try:
         await asyncio.to_thread(wait_for, lambda: "audit" in swarm.summary or "Traceback" in log.read_text())
     finally:

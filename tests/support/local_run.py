@@ -105,10 +105,13 @@ class LocalRun:
 
     def children(self, role):
         """The running agents, monitor or redis-server."""
-        word, found = role if role == "redis-server" else f"swarmrun_agent.{role}", []
+        found = []
         for child in psutil.Process(self.process.pid).children():
             with suppress(psutil.Error):
-                if word in " ".join(child.cmdline()):
+                # A copy of the launcher has its command line, and a name of its own.
+                word = role if role == "redis-server" else f"swarmrun_agent.{role}"
+                is_running = child.status() != psutil.STATUS_ZOMBIE
+                if is_running and (child.name().startswith(role) or word in " ".join(child.cmdline())):
                     found.append(child)
         return found
 

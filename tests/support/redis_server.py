@@ -16,7 +16,9 @@ class RedisServer:
         folder = Path(self._folder.name)
         self._socket = folder / "socket"
         self.url = f"unix://{self._socket}"
-        self._child = Child(redis_command(find_redis(), folder, self._socket), os.environ, folder / "log")
+        self._child = Child.program(
+            redis_command(find_redis(), folder, self._socket), os.environ, folder / "log"
+        )
         wait_for(self._listens)
         return self
 

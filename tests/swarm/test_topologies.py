@@ -74,7 +74,7 @@ def test_the_queen_assigns_checks_and_sends_back_and_killing_her_loses_nothing(j
     job.start()
     wait_for(lambda: job.summary["tasks"]["complete"] > 10)
     first = job.summary["swarm"]["queen"]
-    (queen,) = (each for each in job.children("agent") if each.environ()["SWARMRUN_AGENT_NAME"] == first)
+    (queen,) = (each for each in job.children("agent") if each.name() == first)
     queen.kill()
     assert job.wait() == 0
     assert_done(job)

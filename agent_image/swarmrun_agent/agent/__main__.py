@@ -1,10 +1,10 @@
-import os
-import sys
-
 from swarmrun_agent.agent.lifecycle import serve
 from swarmrun_agent.process import run_process
 
-run_process(serve)
-sys.stdout.flush()
-# A handler's thread that outlived its timeout would keep the interpreter from exiting.
-os._exit(0)
+
+def main() -> None:
+    run_process(serve)
+
+
+if __name__ == "__main__":
+    main()

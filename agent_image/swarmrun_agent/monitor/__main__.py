@@ -1,4 +1,10 @@
 from swarmrun_agent.monitor.lifecycle import serve
 from swarmrun_agent.process import run_process
 
-run_process(serve)
+
+def main() -> None:
+    run_process(serve)
+
+
+if __name__ == "__main__":
+    main()
