@@ -130,15 +130,15 @@ spec:
                     format:
                       enum:
                       - csv
-                      - tsv
+                      - excel
+                      - html
                       - json
                       - jsonl
-                      - parquet
-                      - excel
                       - lines
-                      - text
-                      - html
+                      - parquet
                       - pdf
+                      - text
+                      - tsv
                       - word
                       type: string
                       description: How to read the files. By default their suffix decides, and a folder's files are documents, with the fields path and text. With lines, each line is a task with the field text.

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from swarmrun.inputs.formats.pdf import PAGE_BREAK
 from swarmrun.spec.inputs import Chunk
 
 CHUNK_FIELD = "chunk"
+PAGE_BREAK = "\f"
 _BOUNDARIES = (PAGE_BREAK, "\n\n", "\r\n\r\n", "\n", ". ", "。", " ")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any, NamedTuple, get_args
 
+from swarmrun.inputs.task import InputTask
 from swarmrun.spec import Input, Spec
 from swarmrun.spec.base import suggest
 from swarmrun.spec.prompts import as_text
@@ -39,16 +40,14 @@ def named_settings(spec: Spec, source: Input) -> list[Setting]:
     return [Setting(option, field, name, parse) for option, field, name, parse in every if field is not None]
 
 
-def read_settings(settings: list[Setting], payload: dict[str, Any]) -> dict[str, Any]:
-    """By attribute of InputTask. An empty cell sets nothing, and a bad one raises ValueError."""
-    found = {}
+def apply_settings(settings: list[Setting], payload: dict[str, Any], task: InputTask) -> None:
+    """An empty cell sets nothing, and a bad one raises ValueError."""
     for option, field, attribute, parse in settings:
         if (value := payload.get(field)) is not None and (text := as_text(value).strip()):
             try:
-                found[attribute] = parse(text)
+                setattr(task, attribute, parse(text))
             except ValueError as error:
                 raise ValueError(f"{field!r} (the {option}) is {text[:80]!r}: {error}") from None
-    return found
 
 
 def _one_of(choices: Collection[str], text: str) -> str:

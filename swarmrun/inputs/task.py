@@ -1,11 +1,11 @@
 """What the inputs hand to the monitor."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from swarmrun.spec.workers import Priority
 
 
-class InputTask(NamedTuple):
+class InputTask(Struct, array_like=True, gc=False):
     id: str
     worker: str
     payload: str

@@ -4,10 +4,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 
 from swarmrun.errors import InputError
 from swarmrun.spec.base import BUCKET_PREFIXES, ObjectRef
+
+_UP_TO_THE_PATH = re.compile(r"[^/]*//[^/]*")
 
 
 def is_bucket(location: object) -> bool:
@@ -56,7 +59,13 @@ def login(uri: str, secret: ObjectRef | None) -> tuple[str, str] | None:
 
 
 def host_of(url: object) -> str:
+    start = _UP_TO_THE_PATH.match(url) if isinstance(url, str) else None
+    return _host_in(start[0]) if start else ""
+
+
+@lru_cache(4096)  # Splitting an address takes longer than all else that is done to a row.
+def _host_in(start: str) -> str:
     try:
-        return (isinstance(url, str) and urlsplit(url.strip()).hostname) or ""
+        return urlsplit(start.strip()).hostname or ""
     except ValueError:
         return ""

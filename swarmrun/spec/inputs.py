@@ -1,13 +1,18 @@
 """Where the tasks come from."""
 
 import codecs
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from swarmrun.spec.base import JsonObject, Name, ObjectRef, SpecModel, cel, repeated
+from swarmrun.spec.choices import modules_in
 
-Format = Literal["csv", "tsv", "json", "jsonl", "parquet", "excel", "lines", "text", "html", "pdf", "word"]
+FORMATS = modules_in("swarmrun.inputs.formats")
+if TYPE_CHECKING:
+    Format = str
+else:
+    Format = Literal[FORMATS]
 
 _ONE_SOURCE = "give either uri or items"
 _ONE_MOUNT = "configMapRef and volumeClaimRef each need a uri, and exclude each other"

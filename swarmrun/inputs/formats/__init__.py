@@ -1,44 +1,13 @@
-"""The file formats. Each is a function from a file to its rows."""
+"""The file formats. Each module here is one: its name is the input's `format`, and it defines READER."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from importlib import import_module
 
 from swarmrun.errors import InputError
 from swarmrun.inputs.file import File
-from swarmrun.inputs.formats.delimited import read_csv, read_tsv
-from swarmrun.inputs.formats.excel import read_excel
-from swarmrun.inputs.formats.html import read_html
-from swarmrun.inputs.formats.json import read_json
-from swarmrun.inputs.formats.json_lines import read_json_lines
-from swarmrun.inputs.formats.parquet import read_parquet
-from swarmrun.inputs.formats.pdf import read_pdf
-from swarmrun.inputs.formats.text import read_lines, read_text
-from swarmrun.inputs.formats.word import read_word
-from swarmrun.inputs.row import Row
-from swarmrun.spec.inputs import Format, Input
+from swarmrun.inputs.reader import Reader
+from swarmrun.spec.inputs import FORMATS, Input
 
-
-class Reader(NamedTuple):
-    read: Callable[[File, Input], Iterator[Row]]
-    suffixes: tuple[str, ...] = ()
-    unit: str | None = None
-    """What a row's number counts. A document has none."""
-    binary: bool = False
-
-
-READERS: dict[Format, Reader] = {
-    "csv": Reader(read_csv, (".csv",), "line"),
-    "tsv": Reader(read_tsv, (".tsv", ".tab"), "line"),
-    "json": Reader(read_json, (".json",), "item"),
-    "jsonl": Reader(read_json_lines, (".jsonl", ".ndjson"), "line"),
-    "parquet": Reader(read_parquet, (".parquet", ".pq"), "row", binary=True),
-    "excel": Reader(read_excel, (".xlsx", ".xlsm"), "row", binary=True),
-    "lines": Reader(read_lines, (), "line"),
-    "text": Reader(read_text),
-    "html": Reader(read_html, (".html", ".htm", ".xhtml")),
-    "pdf": Reader(read_pdf, (".pdf",), binary=True),
-    "word": Reader(read_word, (".docx",), binary=True),
-}
+READERS: dict[str, Reader] = {name: import_module(f"{__name__}.{name}").READER for name in FORMATS}
 _BY_SUFFIX = {suffix: reader for reader in READERS.values() for suffix in reader.suffixes}
 _SAVE_AS = {".xls": ".xlsx", ".xlsb": ".xlsx", ".ods": ".xlsx", ".doc": ".docx", ".odt": ".docx"}
 

@@ -12,8 +12,8 @@ import msgspec
 from swarmrun.errors import InputError
 from swarmrun.extras import require
 from swarmrun.inputs.file import File
-from swarmrun.inputs.formats.table import Record, Table, unnamed
-from swarmrun.inputs.row import Row
+from swarmrun.inputs.formats.shared.table import Record, Table, unnamed
+from swarmrun.inputs.reader import Reader, Row
 from swarmrun.spec import Input
 from swarmrun.spec.base import suggest
 
@@ -121,3 +121,6 @@ def _value(cell: Any) -> Any:
     if isinstance(value, datetime) and value.time() == time() and "h" not in cell.number_format.lower():
         value = value.date()
     return msgspec.to_builtins(value)
+
+
+READER = Reader(read_excel, (".xlsx", ".xlsm"), "row", binary=True)

@@ -6,8 +6,9 @@ from typing import Any
 
 from swarmrun.errors import InputError
 from swarmrun.inputs.file import File
-from swarmrun.inputs.formats.document import document, whole_content, whole_text
+from swarmrun.inputs.formats.shared.document import document, whole_content, whole_text
 from swarmrun.inputs.limits import MAX_HTML_DEPTH
+from swarmrun.inputs.reader import Reader
 from swarmrun.spec import Input
 
 _UNSEEN = {"script", "style", "template", "-comment", "-doctype"}
@@ -21,7 +22,6 @@ _SPACE = re.compile(r"[ \t\r\n\f]+")
 _BLANKS = " \t\r\n\f"
 
 
-@document
 def read_html(file: File, source: Input) -> dict[str, Any]:
     from selectolax.lexbor import LexborHTMLParser
 
@@ -67,3 +67,6 @@ def _shown(root: Any) -> str:
             if not leaving:
                 stack += (tag, *reversed(list(node.iter(include_text=True))))
     return "".join(pieces).replace("\t\n", "\n").strip()
+
+
+READER = Reader(document(read_html), (".html", ".htm", ".xhtml"))

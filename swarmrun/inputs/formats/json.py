@@ -9,9 +9,9 @@ import msgspec
 
 from swarmrun.errors import InputError
 from swarmrun.inputs.file import File
-from swarmrun.inputs.formats.json_lines import TOO_DEEP, json_row
+from swarmrun.inputs.formats.jsonl import TOO_DEEP, json_row
 from swarmrun.inputs.limits import MAX_ROW_CHARS
-from swarmrun.inputs.row import Row
+from swarmrun.inputs.reader import Reader, Row
 from swarmrun.spec import Input
 from swarmrun.spec.base import suggest
 
@@ -24,7 +24,8 @@ def read_json(file: File, source: Input) -> Iterator[Row]:
     with file.text(source.encoding) as text:
         for number, value in enumerate(_Scanner(file.name, text).rows(source.rows_at), 1):
             row = json_row(number, value)
-            yield row._replace(json=msgspec.json.format(row.json, indent=-1)) if row.json else row
+            row.json = row.json and msgspec.json.format(row.json, indent=-1)
+            yield row
 
 
 class _Scanner:
@@ -110,3 +111,6 @@ class _Scanner:
     def _error(self, cause: str) -> InputError:
         line = self._lines_dropped + self._held.count("\n", 0, self._at) + 1
         return InputError(f"{self._name}, line {line}: {cause}")
+
+
+READER = Reader(read_json, (".json",), "item")

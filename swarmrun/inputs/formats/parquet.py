@@ -11,7 +11,7 @@ from swarmrun.errors import InputError
 from swarmrun.extras import require
 from swarmrun.inputs.file import File
 from swarmrun.inputs.limits import MAX_ROW_CHARS, check_unpacked
-from swarmrun.inputs.row import Row
+from swarmrun.inputs.reader import Reader, Row
 from swarmrun.spec import Input
 from swarmrun.spec.base import repeated
 
@@ -47,7 +47,7 @@ def _row(number: int, payload: dict[str, Any], has_floats: bool) -> Row:
         return Row(number, {}, problem=f"the row has over {MAX_ROW_CHARS:,} bytes")
     if has_floats and b"null" in content:
         return Row(number, _spell_floats(payload))
-    return Row(number, payload, content)
+    return Row(number, payload, content.decode())
 
 
 def _spell_floats(value: Any) -> Any:
@@ -87,3 +87,6 @@ def _without_nanoseconds(field: Any, instead: Any) -> Any:
         else:
             kind = instead or (pyarrow.time64("us") if types.is_time(kind) else pyarrow.duration("us"))
     return field.with_type(kind)
+
+
+READER = Reader(read_parquet, (".parquet", ".pq"), "row", binary=True)

@@ -6,14 +6,13 @@ from typing import Any
 
 from swarmrun.errors import InputError
 from swarmrun.extras import require
+from swarmrun.inputs.chunks import PAGE_BREAK
 from swarmrun.inputs.file import File
-from swarmrun.inputs.formats.document import document, whole_content
+from swarmrun.inputs.formats.shared.document import document, whole_content
+from swarmrun.inputs.reader import Reader
 from swarmrun.spec import Input
 
-PAGE_BREAK = "\f"
 
-
-@document
 def read_pdf(file: File, source: Input) -> dict[str, Any]:
     require("pypdfium2", "documents", f"reading {file.name}")
     from pypdfium2 import PdfDocument, PdfiumError
@@ -36,3 +35,6 @@ def _pages(pdf: Any) -> Iterator[str]:
             # PDFium marks a hyphen at the end of a line with a control character.
             found = text.get_text_bounded().replace("\r\n", "\n").replace("\x02", "-")
             yield found.replace(PAGE_BREAK, "\n") + "\n"
+
+
+READER = Reader(document(read_pdf), (".pdf",), binary=True, paged=True)

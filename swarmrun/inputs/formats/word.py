@@ -7,13 +7,13 @@ from typing import Any
 from swarmrun.errors import InputError
 from swarmrun.extras import require
 from swarmrun.inputs.file import File
-from swarmrun.inputs.formats.document import document, whole_content
+from swarmrun.inputs.formats.shared.document import document, whole_content
+from swarmrun.inputs.reader import Reader
 from swarmrun.spec import Input
 
 _RELATIONSHIPS = b'xmlns:r="http://schemas.openxmlformats.org/officeDocument/2006/relationships" '
 
 
-@document
 def read_word(file: File, source: Input) -> dict[str, Any]:
     require("docx2python", "documents", f"reading {file.name}")
     from docx2python import docx2python
@@ -45,3 +45,6 @@ def _mended(content: io.BytesIO) -> io.BytesIO:
                     part = part.replace(b"xmlns:w=", _RELATIONSHIPS + b"xmlns:w=", 1)
                 copy.writestr(name, part)
     return mended
+
+
+READER = Reader(document(read_word), (".docx",), binary=True)

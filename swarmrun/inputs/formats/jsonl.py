@@ -7,11 +7,12 @@ import msgspec
 
 from swarmrun.errors import InputError
 from swarmrun.inputs.file import File
-from swarmrun.inputs.row import Row
+from swarmrun.inputs.reader import Reader, Row
 from swarmrun.nesting import MAX_DEPTH, too_deep
 from swarmrun.spec import Input
 
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep"
+_decode = msgspec.json.Decoder().decode
 
 
 def read_json_lines(file: File, source: Input) -> Iterator[Row]:
@@ -27,12 +28,11 @@ def read_json_lines(file: File, source: Input) -> Iterator[Row]:
 
 def json_row(number: int, text: str) -> Row:
     """The object is passed on as it was written, so that no number loses a digit."""
-    content = text.encode()
     try:
-        payload = msgspec.json.decode(content)
+        payload = _decode(text)
     except msgspec.DecodeError as error:
         problem = str(error)
-        if (at := re.search(r"byte (\d+)", problem)) and content.startswith(
+        if (at := re.search(r"byte (\d+)", problem)) and text.encode().startswith(
             (b"NaN", b"Infinity"), int(at[1])
         ):
             problem = "JSON has no NaN or Infinity; write null, or put it in quotes"
@@ -41,8 +41,11 @@ def json_row(number: int, text: str) -> Row:
     else:
         if not isinstance(payload, dict):
             problem = "expected a JSON object, in curly braces"
-        elif len(content) > 2 * MAX_DEPTH and ("[" in text or text.find("{", 1) > 0) and too_deep(payload):
+        elif len(text) > 2 * MAX_DEPTH and ("[" in text or text.find("{", 1) > 0) and too_deep(payload):
             problem = TOO_DEEP
         else:
-            return Row(number, payload, content)
+            return Row(number, payload, text)
     return Row(number, {"line": text}, problem=problem)
+
+
+READER = Reader(read_json_lines, (".jsonl", ".ndjson"), "line")

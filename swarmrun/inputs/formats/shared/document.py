@@ -1,27 +1,26 @@
-"""What the documents share: a file is one row, and one that cannot be read fails alone."""
+"""What the documents share: a file is one row, and is read whole."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from swarmrun.errors import InputError
 from swarmrun.inputs.file import File
 from swarmrun.inputs.limits import MAX_DOCUMENT_BYTES
-from swarmrun.inputs.row import Row
+from swarmrun.inputs.reader import Row
 from swarmrun.spec import Input
 
+_Extract = Callable[[File, Input], dict[str, Any]]
 
-def document(extract: Callable[[File, Input], dict[str, Any]]) -> Callable[[File, Input], Iterator[Row]]:
-    """Makes a reader of a function that gives a file's text and any other fields."""
 
-    def read(file: File, source: Input) -> Iterator[Row]:
-        try:
-            _check_size(file, file.size)
-            row = Row(0, {"path": file.name, **extract(file, source)})
-        except InputError as error:
-            row = Row(0, {"path": file.name}, problem=str(error))
-        yield row
+def document(extract: _Extract) -> Callable[[File, Input], Iterator[Row]]:
+    """Reads with a function that gives a file's text and any other fields."""
+    return partial(_read, extract)
 
-    return read
+
+def _read(extract: _Extract, file: File, source: Input) -> Iterator[Row]:
+    _check_size(file, file.size)
+    yield Row(0, {"path": file.name, **extract(file, source)})
 
 
 def whole_content(file: File) -> bytes:

@@ -7,26 +7,17 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from swarmrun.inputs.file import File
-from swarmrun.inputs.formats.table import SAMPLE_ROWS, Table, count_titles
+from swarmrun.inputs.formats.shared.table import SAMPLE_ROWS, Table, count_titles
 from swarmrun.inputs.limits import MAX_ROW_CHARS
-from swarmrun.inputs.row import Row
+from swarmrun.inputs.reader import Row
 from swarmrun.spec import Input
 
-DELIMITERS = ",;\t|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
 
 csv.field_size_limit(MAX_ROW_CHARS)
 
 
-def read_csv(file: File, source: Input) -> Iterator[Row]:
-    return _read(file, source, DELIMITERS)
-
-
-def read_tsv(file: File, source: Input) -> Iterator[Row]:
-    return _read(file, source, "\t")
-
-
-def _read(file: File, source: Input, delimiters: str) -> Iterator[Row]:
+def read_delimited(file: File, source: Input, delimiters: str) -> Iterator[Row]:
     text = file.lines(source.encoding)
     sample = list(islice(text, SAMPLE_ROWS + (source.header_row or 0)))
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
@@ -34,7 +25,8 @@ def _read(file: File, source: Input, delimiters: str) -> Iterator[Row]:
     delimiter = source.delimiter or max(delimiters, key=lambda each: _fit(sample, source, each))
     spaced = not source.columns and _is_spaced(sample, delimiter)
     table = Table(file, source, _records(chain(sample, text), delimiter, spaced=spaced))
-    width = len(table.columns)
+    columns, width = table.columns, len(table.columns)
+    last_name = table.header[-1] if table.header else None
     for number, cells in table.records:
         if len(cells) != width:
             if len(cells) < table.named_width or any(cells[width:]):
@@ -42,8 +34,8 @@ def _read(file: File, source: Input, delimiters: str) -> Iterator[Row]:
                 yield Row(number, {"cells": cells}, problem=problem)
                 continue
             cells += [""] * (width - len(cells))
-        if not table.is_header(cells):
-            yield Row(number, table.payload(cells))
+        if cells[-1] != last_name or not table.is_header(cells):
+            yield Row(number, table.payload(cells) if table.unnamed else dict(zip(columns, cells)))  # noqa: B905
 
 
 def _fit(sample: list[str], source: Input, delimiter: str) -> int:
@@ -71,37 +63,43 @@ def _are_whole_rows(lines: list[str], delimiter: str, width: int, *, spaced: boo
 def _records(text: Iterable[str], delimiter: str, *, spaced: bool = False) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with its line number. A stray quote never swallows the rows below it."""
     source = iter(text)
+    # The lines of the row at hand, and those that a stray quote took in and gave back.
     taken: list[str] = []
     put_back: deque[str] = deque()
 
-    def next_line() -> str:
-        if taken and put_back:  # From here it would go just as it went for the last stray quote.
-            raise csv.Error
-        line = put_back.popleft() if put_back else next(source, "")
-        if line:
-            taken.append(line)
-        return line
+    def lines_of_rows() -> Iterator[str]:
+        size = 0
+        while True:
+            if not taken:
+                taken.append(line)
+                size = len(line)
+            # With lines put back, it would go just as it went for the last stray quote.
+            elif put_back or not (more := next(source, "")):
+                return
+            else:
+                taken.append(more)
+                if (size := size + len(more)) > MAX_ROW_CHARS:
+                    return
+            yield taken[-1]
 
-    def split(line: str) -> list[str]:
-        return line.rstrip("\r\n").split(delimiter)
+    def new_reader() -> Iterator[list[str]]:
+        return csv.reader(lines_of_rows(), delimiter=delimiter, strict=True, skipinitialspace=spaced)
 
-    number, width = 1, 0
-    while True:
-        reader = csv.reader(iter(next_line, ""), delimiter=delimiter, strict=True, skipinitialspace=spaced)
-        try:
-            for cells in reader:
-                if len(taken) > 1 and _are_whole_rows(taken, delimiter, width or len(cells), spaced=spaced):
+    number, width, reader = 1, 0, new_reader()
+    while line := put_back.popleft() if put_back else next(source, ""):
+        cells, lines = None, 1
+        if spaced or '"' in line:  # Splitting is several times quicker, and does for the others.
+            try:
+                cells, lines = next(reader), len(taken)
+                if lines > 1 and _are_whole_rows(taken, delimiter, width or len(cells), spaced=spaced):
                     raise csv.Error("these lines are whole rows between two stray quotes")
-                if any(cells) and not "".join(cells).isspace():
-                    width = width or len(cells)
-                    yield number, cells
-                number += len(taken)
-                taken.clear()
-            return
-        except csv.Error:
-            cells = split(taken[0])
+            except csv.Error:
+                put_back.extendleft(reversed(taken[1:]))
+                cells, lines, reader = None, 1, new_reader()
+            taken.clear()
+        if cells is None:
+            cells = line.rstrip("\r\n").split(delimiter)
+        if cells and (cells[0].strip() or "".join(cells).strip()):
             width = width or len(cells)
             yield number, cells
-            number += 1
-            put_back.extendleft(reversed(taken[1:]))
-            taken.clear()
+        number += lines
