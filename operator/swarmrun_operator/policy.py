@@ -10,7 +10,6 @@ from swarmrun.errors import ManifestError
 from swarmrun.spec import Model, Spec
 from swarmrun_operator.settings import Limits, Settings
 
-_PROVIDER_HOSTS = {"openai": "api.openai.com", "anthropic": "api.anthropic.com"}
 Number = TypeVar("Number", int, float)
 
 
@@ -52,7 +51,7 @@ def _objections(spec: Spec, settings: Settings) -> Iterator[str]:
 
 
 def _hosts(model: Model) -> Iterator[tuple[str, str]]:
-    yield "baseURL", _host(model.base_url) if model.base_url else _PROVIDER_HOSTS[model.provider]
+    yield "baseURL", _host(model.address)
     if model.proxy:
         yield "proxy", _host(model.proxy)
 

@@ -6,8 +6,17 @@ from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
 import durationpy
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
+from pydantic_core.core_schema import literal_schema
 
 DURATION_PATTERN = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$"
 BUCKET_PREFIXES = ("s3://", "s3a://", "gs://", "az://", "abfs://", "abfss://")
@@ -63,6 +72,11 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
 
 def repeated(names: Iterable[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if count > 1]
+
+
+def choice(names: Iterable[str]) -> GetPydanticSchema:
+    """As Literal, for names that are the keys of a table."""
+    return GetPydanticSchema(lambda *_: literal_schema(list(names)))
 
 
 def cel(*rules: tuple[str, str]) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """The models that workers call, each under a tier name."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from swarmrun.spec.base import JsonObject, Name, ObjectName, SpecModel
+from swarmrun.spec.base import JsonObject, Name, ObjectName, SpecModel, choice
 
+# Each provider's own address. Its code is the module of that name in swarmrun_agent.providers.
+PROVIDER_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 URL_PATTERN = r"^https?://[^\s/]+[^\s]*$"
 Url = Annotated[str, Field(pattern=URL_PATTERN, max_length=2048)]
 Dollars = Annotated[float, Field(ge=0)]
@@ -49,7 +51,7 @@ class Model(SpecModel):
 
     name: Name
     """The name by which workers choose this tier."""
-    provider: Literal["openai", "anthropic"] = "openai"
+    provider: Annotated[str, choice(PROVIDER_URLS)] = "openai"
     """The API that the server speaks. openai is any server with Chat Completions, such as vLLM or Ollama."""
     model: Annotated[str, Field(min_length=1, max_length=256)]
     """The model's name at the provider."""
@@ -75,6 +77,10 @@ class Model(SpecModel):
     """The most prompt and output tokens a minute from the whole swarm."""
     fallback: Name | None = None
     """The tier that takes this one's calls while its server is down or has asked the swarm to wait."""
+
+    @property
+    def address(self) -> str:
+        return self.base_url or PROVIDER_URLS[self.provider]
 
     @field_validator("params")
     @classmethod

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 import msgspec
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
-from swarmrun.spec.base import Duration, JsonObject, Name, ObjectRef, SpecModel, cel, seconds
-from swarmrun.spec.builtin.catalogue import BUILTINS, BuiltinName, defaults, handler_of
+from swarmrun.spec.base import Duration, JsonObject, Name, ObjectRef, SpecModel, cel, choice, seconds
+from swarmrun.spec.builtin.catalogue import BUILTINS, defaults, handler_of
 from swarmrun.spec.consensus import Consensus
 from swarmrun.spec.expressions import ExpressionSource
 from swarmrun.spec.fetching import PAGE_FIELD, Fetch
@@ -83,7 +83,7 @@ class Worker(SpecModel):
 
     name: Name
     """The taskType of this worker's records."""
-    builtin: BuiltinName | None = None
+    builtin: Annotated[str, choice(BUILTINS)] | None = None
     """A ready-made worker. It has its own defaults for the other fields, which `swarmrun workers` lists, and
     instructions add to its own."""
     model: Name | None = None

@@ -1,4 +1,4 @@
 """The built-in workers. Each module has a handler, `work`, and a report, `report`, as a user's would.
 
-Their defaults and schemas are in swarmrun.spec.builtin.
+Each also has an entry, with its defaults, in swarmrun.spec.builtin.catalogue.
 """

@@ -1,9 +1,9 @@
-"""The model APIs."""
+"""The model APIs, each in the module that has its name."""
 
-from swarmrun_agent.providers.anthropic import Anthropic
+from swarmrun.spec.models import PROVIDER_URLS
+from swarmrun_agent.loading import implementations
 from swarmrun_agent.providers.base import Brief, Completion, Provider, Turn
-from swarmrun_agent.providers.openai import OpenAI
 
-PROVIDERS: dict[str, type[Provider]] = {"openai": OpenAI, "anthropic": Anthropic}
+PROVIDERS: dict[str, type[Provider]] = implementations(__name__, PROVIDER_URLS, Provider)
 
 __all__ = ["PROVIDERS", "Brief", "Completion", "Provider", "Turn"]

@@ -40,8 +40,6 @@ _decode = msgspec.json.Decoder(_Response).decode
 
 
 class Anthropic(Provider):
-    default_url = "https://api.anthropic.com"
-
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._unstructured: set[Brief] = set()

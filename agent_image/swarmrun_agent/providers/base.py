@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -33,11 +33,9 @@ class Completion(Struct, gc=False):
 
 
 class Provider(ABC):
-    default_url: ClassVar[str]
-
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.base_url = (model.base_url or self.default_url).rstrip("/")
+        self.base_url = model.address.rstrip("/")
 
     @property
     @abstractmethod

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from swarmrun.spec import Model
+from swarmrun.spec.models import PROVIDER_URLS
 from swarmrun_agent.providers.base import ABOUT_THE_SCHEMA, Brief, Completion, Provider, Turn, closed
 
 _UNSUPPORTED = re.compile(
@@ -60,13 +61,11 @@ _decode = msgspec.json.Decoder(_Response).decode
 
 
 class OpenAI(Provider):
-    default_url = "https://api.openai.com/v1"
-
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         # A server that ignores the limit's name would break the budget, so others than OpenAI get both.
         self._limit_names = ["max_completion_tokens"]
-        if self.base_url != self.default_url:
+        if self.base_url != PROVIDER_URLS["openai"]:
             self._limit_names.append("max_tokens")
         self._unstructured: set[Brief] = set()
 

@@ -12,7 +12,7 @@ from swarmrun.spec.prompts import as_text
 from swarmrun.spec.status import clip
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.calls.setbacks import Setback
-from swarmrun_agent.providers import PROVIDERS, Completion
+from swarmrun_agent.providers import Completion
 from swarmrun_agent.telemetry.exporter import Exporter, Span
 from swarmrun_agent.telemetry.observer import Call
 
@@ -26,7 +26,7 @@ class AttemptSpans:
         self._own = {"swarm.run.name": config.name, "swarm.run.id": run_id, "swarm.agent.id": agent}
         self._tiers: dict[str, dict[str, Any]] = {}
         for model in config.spec.models:
-            server = URL(PROVIDERS[model.provider](model).base_url)
+            server = URL(model.address)
             self._tiers[model.name] = {
                 "gen_ai.operation.name": "chat",
                 "gen_ai.provider.name": model.provider,

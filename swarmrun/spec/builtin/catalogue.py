@@ -1,25 +1,15 @@
-"""A built-in worker is a handler with defaults: every setting here is one that a manifest could write."""
+"""A built-in worker is a handler with defaults: every setting here is one that a manifest could write.
 
+To add one, write swarmrun_agent/builtin/NAME.py and an entry here. The entry cannot be in that file, since
+the operator and the CRD need it, and they do not import the agent.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from swarmrun.spec.base import JsonObject, SpecModel
-from swarmrun.spec.builtin import options, schemas
-
-BuiltinName = Literal[
-    "map",
-    "audit",
-    "deepdive",
-    "document",
-    "refactor",
-    "optimize",
-    "testgaps",
-    "benchmark",
-    "ultralearn",
-    "consolidate",
-    "predict",
-    "preload",
-]
+from swarmrun.spec.builtin import links, options, schemas
 
 
 @dataclass(frozen=True)
@@ -40,6 +30,8 @@ class Builtin:
     """The built-in worker without which it is of no use."""
     summarised: bool = True
     """Whether its results are worth a model's reading in the synthesis."""
+    links: Callable[[JsonObject, list[JsonObject]], JsonObject] = lambda worker, workers: {}
+    """Given its entry in the manifest and all workers' entries, its other defaults that depend on them."""
 
 
 def _topic(topic: str, each: str, key_field: str, **more: Any) -> JsonObject:
@@ -103,16 +95,18 @@ BUILTINS: dict[str, Builtin] = {
         "low", 1, "120s", 1, _LINEAR, schemas.CONSOLIDATE,
         {"schedule": "once", "remember": [_topic("consolidated", "result.facts", "key")]},
         options.ConsolidateOptions,
-        uses_model=False, after="ultralearn", needs="ultralearn", summarised=False,
+        uses_model=False, after="ultralearn", needs="ultralearn", summarised=False, links=links.consolidate,
     ),
     "predict": Builtin(
         "Predicts the pages that are needed next",
         "normal", 2, "15s", 2, _EXPONENTIAL, schemas.PREDICT,
-        {"schedule": "repeatedly"}, options.PredictOptions, uses_model=False, summarised=False,
+        {"schedule": "repeatedly"}, options.PredictOptions,
+        uses_model=False, summarised=False, links=links.predict,
     ),
     "preload": Builtin(
         "Fetches them into a bounded cache",
-        "low", 4, "10s", 1, _LINEAR, schemas.PRELOAD, uses_model=False, needs="predict", summarised=False,
+        "low", 4, "10s", 1, _LINEAR, schemas.PRELOAD,
+        uses_model=False, needs="predict", summarised=False, links=links.preload,
     ),
 }
 # fmt: on
@@ -140,34 +134,13 @@ def defaults(name: str) -> JsonObject:
 def wired(workers: list[JsonObject]) -> list[JsonObject]:
     """The manifest's workers, with the defaults that name other workers. Raises ValueError."""
 
-    def named(builtin: str | None) -> list[Any]:
-        return [each.get("name") for each in workers if builtin and each.get("builtin") == builtin]
-
-    def links(worker: JsonObject) -> JsonObject:
+    def linked(worker: JsonObject) -> JsonObject:
         name = worker.get("builtin")
         if not (isinstance(name, str) and (builtin := BUILTINS.get(name))):
-            return {}
-        if builtin.needs and not named(builtin.needs):
+            return worker
+        if builtin.needs and not links.named(builtin.needs, workers):
             raise ValueError(f"{name} needs another worker with builtin: {builtin.needs}")
-        after = named(builtin.after)
-        if name == "consolidate":  # The facts that these workers use count as important.
-            waits = [(each.get("name"), each["after"]) for each in workers if type(each.get("after")) is list]
-            after += [
-                reader
-                for reader, awaited in waits
-                if any(each in after for each in awaited) and worker.get("name") not in (reader, *awaited)
-            ]
-        if name == "preload":  # It goes by the rules of those that it fetches for.
-            rules = (each["fetch"] for each in workers if type(each.get("fetch")) is dict)
-            return {"fetch": next((each | {"urlField": "url"} for each in rules), None)}
-        if name == "predict":
-            return {
-                "spawn": [
-                    {"worker": each, "each": "result.next", "idField": "id"} for each in named("preload")
-                ]
-            }
-        return {"after": after}
+        found = {"after": links.named(builtin.after, workers)} | builtin.links(worker, workers)
+        return worker | {key: value for key, value in found.items() if not worker.get(key)}
 
-    return [
-        each | {key: value for key, value in links(each).items() if not each.get(key)} for each in workers
-    ]
+    return list(map(linked, workers))

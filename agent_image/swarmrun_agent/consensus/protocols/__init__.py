@@ -1,16 +1,12 @@
-"""The protocols, as state machines without I/O. replica.py has their interface."""
+"""The protocols, as state machines without I/O, each in the module that has its name.
 
-from swarmrun_agent.consensus.protocols.byzantine import Byzantine
-from swarmrun_agent.consensus.protocols.crdt import Crdt
-from swarmrun_agent.consensus.protocols.gossip import Gossip
-from swarmrun_agent.consensus.protocols.majority import Majority
-from swarmrun_agent.consensus.protocols.raft import Raft
+replica.py has their interface.
+"""
+
+from typing import get_args
+
+from swarmrun.spec.consensus import Protocol
 from swarmrun_agent.consensus.protocols.replica import Replica
+from swarmrun_agent.loading import implementations
 
-PROTOCOLS: dict[str, type[Replica]] = {
-    "majority": Majority,
-    "byzantine": Byzantine,
-    "raft": Raft,
-    "gossip": Gossip,
-    "crdt": Crdt,
-}
+PROTOCOLS: dict[str, type[Replica]] = implementations(__name__, get_args(Protocol), Replica)
