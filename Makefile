@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint generate bench redis
+.PHONY: demo test test-local test-cluster lint generate bench redis
 
 demo: .venv/has-demo redis
 	$(BIN)/python examples/topics/collect.py > examples/topics/documents.jsonl
@@ -11,8 +11,16 @@ demo: .venv/has-demo redis
 	@echo
 	@$(BIN)/swarmrun results out/topics | $(BIN)/python examples/topics/show.py
 
-test: .venv/has-dev redis
-	$(BIN)/pytest $(ARGS)
+# One after the other, even under make -j: the cluster needs the machine to itself.
+test:
+	$(MAKE) test-local
+	$(MAKE) test-cluster
+
+test-local: .venv/has-dev redis
+	$(BIN)/pytest --ignore tests/cluster --numprocesses auto --dist loadgroup $(ARGS)
+
+test-cluster: .venv/has-dev redis
+	$(BIN)/pytest tests/cluster $(ARGS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

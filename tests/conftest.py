@@ -1,3 +1,6 @@
+import os
+from unittest import mock
+
 import pytest
 
 from swarmrun.blackboard import Blackboard
@@ -8,10 +11,30 @@ from tests.support.redis_server import RedisServer
 
 
 def pytest_configure():
-    from hypothesis import settings
+    from hypothesis import HealthCheck, settings
+    from hypothesis.internal.conjecture import providers
 
-    settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+    settings.register_profile(
+        "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+    )
     settings.load_profile("seeded")
+    # It would also draw constants from whichever of our modules are loaded, so that a test's examples
+    # changed with the tests before it, and with any edit. It has no setting for that.
+    mock.patch.object(providers, "_get_local_constants", providers.Constants).start()
+
+
+def pytest_xdist_auto_num_workers():
+    """The tests spend about half their time waiting."""
+    return min(2 * (os.cpu_count() or 1), 8)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Side by side, the tests that share a module's fixture stay in one process, which sets it up once."""
+    for item in items:
+        for name, (*_, fixture) in item._fixtureinfo.name2fixturedefs.items():
+            if fixture.scope == "module":
+                item.add_marker(pytest.mark.xdist_group(f"{item.path.stem}.{name}"))
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from swarmrun.spec.schemas import Schema
@@ -17,6 +17,7 @@ WRAPPINGS = ["%s", "```json\n%s\n```", "Here [1] it is: %s. Bye {", '<think>{"a"
 
 
 @given(values, st.sampled_from(WRAPPINGS))
+@example(["```", "```"], WRAPPINGS[2])
 def test_the_answer_is_found_however_it_is_wrapped(value, wrapping):
     assert parse_result(without_reasoning(wrapping % json.dumps({"a": value})), SCHEMA) == {"a": value}
 

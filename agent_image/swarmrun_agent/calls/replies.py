@@ -12,7 +12,8 @@ from swarmrun.spec.schemas import Schema
 _REASONING = re.compile(r"(?:\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z))+", re.DOTALL)
 # Some chat templates open the block themselves, so that the reply only closes it.
 _CLOSING_ALONE = re.compile(r"^</think>$", re.MULTILINE)
-_CODE_BLOCK = re.compile(r"```\w*\s*(.*?)```", re.DOTALL)
+# No JSON string holds a line break, so fences within one make no block.
+_CODE_BLOCK = re.compile(r"(?:^```\w*|```\w*[ \r]*\n)(.*?)```", re.DOTALL)
 _OPENING = re.compile(r"[\[{]")
 # Bounds the time that a reply full of brackets can take.
 _MAX_TRIES = 50

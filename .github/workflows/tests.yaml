@@ -1,15 +1,28 @@
-name: Cluster tests
+name: Tests
 
 on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
 
 jobs:
-  kind:
+  local:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: azure/setup-helm@v4
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends prometheus python3-doc
+      - run: make lint test-local
+
+  cluster:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
@@ -24,11 +37,7 @@ jobs:
           install_only: true
           version: v0.30.0
           kubectl_version: v1.34.0
-      - name: Install the project
-        run: |
-          python -m pip install --upgrade pip
-          python -m pip install --editable ".[all]" --group dev
       - run: helm lint helm/swarmrun
-      - run: python -m pytest tests/operator tests/cluster
+      - run: make test-cluster
         env:
           SWARMRUN_REQUIRE_CLUSTER: "1"
