@@ -33,8 +33,8 @@ generate: .venv/has-dev
 	cp crds/swarmrun.yaml helm/swarmrun/files/crd.yaml
 	$(BIN)/python -m swarmrun.spec.reference > docs/manifest.md
 
-bench: .venv/has-dev redis
-	$(BIN)/python -m benchmarks.model_calls $(ARGS)
+bench: .venv/has-dev .venv/has-bench redis
+	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
