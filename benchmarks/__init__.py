@@ -1,1 +1,1 @@
-"""`make bench`. Each file is a scenario, `harness` is what they share, and `peers` holds the other systems."""
+"""`make bench`. Each file is a scenario, `harness` is what they share, and `peers` has the other systems."""

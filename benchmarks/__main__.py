@@ -10,9 +10,9 @@ from benchmarks.harness import ROOT, Options, peers
 from benchmarks.harness.figures import Figures, load, save, table
 from benchmarks.harness.isolation import is_isolated, start_again_isolated
 
-USUAL = ["model-calls", "empty-tasks", "small-jobs"]
+USUAL = ["model-calls", "empty-tasks", "slow-model", "documents", "many-agents", "small-jobs", "dispatch"]
 # These take many minutes each, and run only when named.
-LONG = ["telemetry"]
+LONG = ["ten-million", "telemetry"]
 
 
 def scenario(name: str) -> ModuleType:

@@ -1,6 +1,6 @@
 """A handler that does nothing, beside two job queues.
 
-The queues' Redis keeps nothing on disk, and their results stay in it, to be checked after the count has ended.
+The queues' Redis keeps nothing on disk. Their results stay in it, and are checked after the count has ended.
 """
 
 import json

@@ -2,7 +2,9 @@
 
 import os
 import resource
+import shutil
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -14,6 +16,7 @@ from typing import NamedTuple
 import psutil
 
 SAMPLE_SECONDS = 0.25
+MEMORY_TARGET = 1024
 # The kernel reports a running process's CPU in ticks, and an ended one's exactly.
 _TICKS_SECONDS = 0.1
 
@@ -35,6 +38,11 @@ class Cost(NamedTuple):
 def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="swarmrun-bench-") as folder:
         yield Path(folder)
+
+
+def need_disk(size: int) -> None:
+    if shutil.disk_usage(place := tempfile.gettempdir()).free < size:
+        sys.exit(f"This needs {size / 1e9:.0f} GB in {place}. Set TMPDIR to a larger disk, or use --scale.")
 
 
 def cpu_of(process: psutil.Process) -> float:

@@ -30,7 +30,7 @@ def classify(request: str) -> str:
 
 
 class MockModel:
-    """`answer` is given a request's body. `calls` has the time at which each came, and was due its answer."""
+    """`answer` is given a request's body. `calls` has the time at which each came and was answered."""
 
     def __init__(
         self, latency: Callable[[], float] = lambda: 0.05, answer: Callable[[str], str] = classify
@@ -54,11 +54,15 @@ class MockModel:
         self._loop.close()
 
     def _serve(self, request: str, send: Callable[[bytes], None]) -> None:
-        text, latency, now = self._answer(request), self._latency(), time.monotonic()
+        came_at, text = time.monotonic(), self._answer(request)
         read, written = len(request) // 4, len(text) // 4
         body = _BODY % (msgspec.json.encode(text), read, written, read + written)
-        self.calls.append((now, now + latency))
-        self._loop.call_later(latency, send, _HEAD % (len(body), body))
+
+        def reply() -> None:
+            self.calls.append((came_at, time.monotonic()))
+            send(_HEAD % (len(body), body))
+
+        self._loop.call_later(self._latency(), reply)
 
 
 class _Connection(asyncio.Protocol):

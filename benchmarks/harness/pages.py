@@ -1,4 +1,4 @@
-"""Writes the stored figures into the docs: each table goes between `<!-- bench NAME -->` and `<!-- end -->`."""
+"""Writes the stored figures into the docs, each table between `<!-- bench NAME -->` and `<!-- end -->`."""
 
 import re
 from collections.abc import Mapping

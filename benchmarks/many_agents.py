@@ -1,0 +1,99 @@
+"""What 200 agents cost Redis, against one agent with the same calls in flight, and what they cost when idle.
+
+Redis has a run's own settings. The monitor and the agents are the real ones, but the agents share a process.
+"""
+
+import asyncio
+import os
+import random
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from redis import Redis
+
+from benchmarks.harness import Options
+from benchmarks.harness.figures import Cells, Findings, Target
+from benchmarks.harness.measuring import scratch
+from benchmarks.harness.model import MockModel
+from benchmarks.harness.peers import redis_server
+from benchmarks.harness.rows import check, classified, write_rows
+from benchmarks.harness.swarm import classifying, results, write_manifest
+from swarmrun.blackboard import Blackboard
+from swarmrun.blackboard.messages import HEARTBEAT_MS
+from swarmrun.blackboard.server import server_arguments
+from swarmrun.launch import MONITOR_MODULE, REDIS_URL_VARIABLE
+from swarmrun.local.launcher import local_config
+from swarmrun.spec import Status
+from swarmrun.spec.manifest import load_manifest
+
+AGENTS, IN_FLIGHT, ROWS = 200, 2000, 15_000
+LATENCY_SECONDS = 1, 3
+IDLE_SECONDS = 3 * HEARTBEAT_MS / 1000
+CPU = "Redis CPU per task, µs"
+
+
+@contextmanager
+def running(folder: Path, spec: Mapping[str, Any], agents: int) -> Iterator[None]:
+    sized = spec | {"agents": {"max": agents, "concurrency": IN_FLIGHT // agents}}
+    config = local_config(load_manifest(write_manifest(folder, sized)), folder, folder / "out")
+    (path := folder / "config.json").write_text(config.model_dump_json())
+    environment = os.environ | {REDIS_URL_VARIABLE: f"unix://{folder}/redis"}
+    with redis_server(folder, server_arguments()), ExitStack() as processes:
+        for command in ([MONITOR_MODULE, path], ["benchmarks.harness.crowd", path, str(agents)]):
+            process = subprocess.Popen([sys.executable, "-m", *command], env=environment)
+            processes.callback(processes.enter_context(process).kill)
+        yield
+
+
+def wait_until(folder: Path, holds: Callable[[Status], bool]) -> None:
+    async def watch() -> None:
+        async with asyncio.timeout(300), Blackboard(f"unix://{folder}/redis", "test") as board:
+            while not holds(await board.status() or Status()):
+                await asyncio.sleep(0.25)
+
+    asyncio.run(watch())
+
+
+def redis_cpu(folder: Path) -> float:
+    with Redis(unix_socket_path=str(folder / "redis")) as redis:
+        return sum(seconds for name, seconds in redis.info("cpu").items() if "thread" not in name)
+
+
+def loaded(agents: int, rows: int) -> Cells:
+    with scratch() as folder, MockModel(partial(random.Random(0).uniform, *LATENCY_SECONDS)) as model:
+        write_rows(folder, rows)
+        with running(folder, classifying(model), agents):
+            wait_until(folder, lambda status: status.phase.at_rest)
+            cpu = redis_cpu(folder)
+        check(results(folder), rows, classified)
+        assert len({record["claimedBy"] for record in results(folder)}) == agents
+    starts = sorted(start for start, _ in model.calls)[IN_FLIGHT:]
+    return {"Agents": agents, "Calls a second": len(starts) / (starts[-1] - starts[0]), CPU: 1e6 * cpu / rows}
+
+
+def idle() -> float:
+    with scratch() as folder, MockModel() as model:
+        with running(folder, classifying(model) | {"inputs": [], "open": True}, AGENTS):
+            wait_until(folder, lambda status: status.agents == AGENTS)
+            time.sleep(1)
+            before = redis_cpu(folder)
+            time.sleep(IDLE_SECONDS)
+            used = redis_cpu(folder) - before
+            wait_until(folder, lambda status: status.agents == AGENTS)
+        return 100 * used / IDLE_SECONDS
+
+
+def run(options: Options) -> Findings:
+    rows = max(2 * IN_FLIGHT, options.sized(ROWS))
+    yield (one := loaded(1, rows))
+    yield (many := loaded(AGENTS, rows) | {"Redis when idle, % of a core": (share := idle())})
+    yield Target(
+        f"Redis CPU per task with {AGENTS} agents, against one", many[CPU] / one[CPU], "x", at_most=2
+    )
+    yield Target(f"Share of a core in Redis with {AGENTS} idle agents", share, "%", at_most=1)
