@@ -24,7 +24,8 @@ def too_deep(value: dict[str, Any] | list[Any]) -> bool:
 
 def check_nesting(encoded: bytes) -> bytes:
     """Passes on JSON that any process can read, however deep in its own stack. Raises ValueError if not."""
-    if encoded[:1] in b"[{" and encoded.count(b"[") + encoded.count(b"{") > MAX_DEPTH:
+    might_nest = len(encoded) > MAX_DEPTH and encoded[0] in b"[{"
+    if might_nest and encoded.count(b"[") + encoded.count(b"{") > MAX_DEPTH:
         with suppress(RecursionError):
             if not too_deep(msgspec.json.decode(encoded)):
                 return encoded

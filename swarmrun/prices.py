@@ -21,14 +21,17 @@ class Rates(NamedTuple):
 
     def cost(self, prompt: int, output: int, cached: int = 0, cache_write: int = 0) -> int:
         fresh = max(0, prompt - cached - cache_write)
-        microdollars = (
+        return _nanodollars(
             fresh * self.input + output * self.output + cached * self.cached + cache_write * self.cache_write
         )
-        # Rounded first, so that floating-point dust is not charged as a whole unit.
-        return math.ceil(round(microdollars * 1000, 3))
 
     def worst_cost(self, prompt: int, output: int) -> int:
-        return self._replace(input=max(self.input, self.cached, self.cache_write)).cost(prompt, output)
+        return _nanodollars(prompt * max(self.input, self.cached, self.cache_write) + output * self.output)
+
+
+def _nanodollars(microdollars: float) -> int:
+    """Rounded up, but floating-point dust is not charged as a whole unit."""
+    return math.ceil(microdollars * 1000 - 0.0005)
 
 
 Tariff = list[Rates]

@@ -21,7 +21,7 @@ class Amount(Message):
     cost: int = 0
 
 
-class Usage(Message):
+class Usage(Message, gc=False):
     calls: int = 0
     tokens: int = 0
     cost: int = 0
@@ -46,7 +46,7 @@ class Account(Usage, kw_only=True):
     tier: str
 
 
-class Ask(NamedTuple):
+class Ask(Struct, array_like=True, frozen=True, gc=False):
     """The worst case of one call."""
 
     worker: str
@@ -97,7 +97,7 @@ class Marker(NamedTuple):
     added: float
 
 
-class Settlement(NamedTuple):
+class Settlement(Struct, array_like=True, frozen=True, gc=False):
     key: str
     token: str
     # A parked task leaves the board without a record: it stays unfinished until the run is resumed.

@@ -6,6 +6,8 @@ SETTINGS = {
     "appendfsync": "always",
     "save": "",
     "maxmemory-policy": "noeviction",
+    # Small hashes are lists by default, which makes a batch of claims cost its size squared.
+    "hash-max-listpack-entries": "0",
     "loglevel": "warning",
 }
 

@@ -31,6 +31,8 @@ class Outbox:
         self.closed = self.halted = False
         # The tiers whose servers are working off a queue.
         self.backlogged: list[str] = []
+        # A running mean of the seconds that an answer takes.
+        self.latency = 0.0
         self._reports: dict[str, Report] = {}
         self._refused_from: dict[str, float] = {}
         self._releases: dict[tuple[str, str], Release] = {}
@@ -86,6 +88,7 @@ class Outbox:
         report.reserved += ask.tokens
         report.used += used
         report.advertised |= rates
+        self.latency += (latency - self.latency) / 16
 
     def refused(self, tier: str, sent_at: float, retry_after: float) -> None:
         report = self._report(tier)

@@ -19,8 +19,10 @@ IDLE_SECONDS = 5.0
 ASK_AGAIN_SECONDS = 0.05
 RECONNECT_SECONDS = 0.2
 TICK_SECONDS = 0.1
-# A short wait lets one exchange serve many calls that end close together.
-LINGER_SECONDS, LINGER_FROM_CLAIMS = 0.004, 16
+# An exchange costs as much as several calls, so a busy agent spaces them out. A place then stands empty for
+# half that time between two tasks, which is kept to a small share of the time that a call takes.
+BUSY_FROM_CLAIMS = 16
+SPACING_SHARE, SHORTEST_SPACING, LONGEST_SPACING = 0.02, 0.012, 0.05
 STUCK_GRACE_SECONDS = 10
 # How long an agent that is told to stop waits for a Redis that may have been deleted with the run.
 LAST_TRY_SECONDS = 10
@@ -48,6 +50,7 @@ class Shift:
             each.policy.timeout_seconds for each in skills.values()
         )
         self._sequence = 0
+        self._exchanged_at, self._followed_up = 0.0, False
         self._recall_at: float | None = None
         self._surplus = self.dismissed = False
 
@@ -88,7 +91,7 @@ class Shift:
         return self._recall_at is not None or self._surplus or self.crew.has_stuck_thread
 
     async def _exchange(self) -> Reply:
-        self._sequence += 1
+        self._sequence, self._exchanged_at = self._sequence + 1, time.monotonic()
         request = Exchange(*self._seat, self._sequence)
         self._outbox.pack(request)
         request.notice = next(filter(None, (tier.trouble for tier in self._tiers.values())), None)
@@ -104,6 +107,10 @@ class Shift:
                 await asyncio.sleep(RECONNECT_SECONDS)
 
     async def _rest(self, reply: Reply) -> None:
+        # New tasks have their first calls reserved at once. What that exchange claims waits for the next.
+        self._followed_up = bool(reply.batches) and self._outbox.has_asks and not self._followed_up
+        if self._followed_up:
+            return
         changed = self._outbox.changed
         more_to_claim = reply.batches and self.crew.room() and not self._leaving
         if not changed.is_set() and not more_to_claim and (self.crew.busy or not self._leaving):
@@ -113,8 +120,9 @@ class Shift:
             alarm = asyncio.get_running_loop().call_later(longest, changed.set)
             await changed.wait()
             alarm.cancel()
-        if len(self.crew.claims) >= LINGER_FROM_CLAIMS:
-            await asyncio.sleep(LINGER_SECONDS)
+        if len(self.crew.claims) >= BUSY_FROM_CLAIMS:
+            spacing = min(max(SHORTEST_SPACING, SPACING_SHARE * self._outbox.latency), LONGEST_SPACING)
+            await asyncio.sleep(self._exchanged_at + spacing - time.monotonic())
 
     async def _listen(self) -> None:
         seen = b"0"

@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import msgspec
 
@@ -38,7 +38,7 @@ _NUMBER_REPEATED_IDS = """
 _ENTRIES = "SELECT id, worker, position, payload, problem, settings, key, parent, depth FROM tasks"
 
 
-class Entry(NamedTuple):
+class Entry(msgspec.Struct, gc=False):
     position: int
     key: str
     worker: str

@@ -2,11 +2,9 @@
 
 import math
 import time
-from collections.abc import Iterator
 
 from swarmrun import budget
 from swarmrun.blackboard.messages import Cause, Event
-from swarmrun.outputs.records import decode_record
 from swarmrun.spec import Phase, Spec, Status
 from swarmrun.spec.base import seconds
 from swarmrun_agent.monitor import termination
@@ -39,7 +37,10 @@ async def conduct(spec: Spec, session: Session) -> Status:
         fault = _cause(failure, session)
 
     tasks = ledger.counts(session.snapshot)
-    counted = totals(_unreported(spec, journal.lines("complete")), tasks, name_workers=len(spec.workers) > 1)
+    reported = {worker.name for worker in spec.workers if worker.report}  # A report replaces the totals.
+    counted = totals(
+        journal.contents("complete"), tasks, name_workers=len(spec.workers) > 1, left_out=reported
+    )
     if spec.synthesis and tasks.complete and not end.fatal and not fault:
         reporter.phase = Phase.SYNTHESIZING
         try:
@@ -63,14 +64,6 @@ async def conduct(spec: Spec, session: Session) -> Status:
     status.audit = audit
     return finish(
         session.config, journal, status, unfinished(session.index, ledger, end), text, counted, reports
-    )
-
-
-def _unreported(spec: Spec, records: Iterator[bytes]) -> Iterator[bytes]:
-    """A worker's report takes the place of its totals."""
-    reported = {worker.name for worker in spec.workers if worker.report}
-    return (
-        (each for each in records if decode_record(each).task_type not in reported) if reported else records
     )
 
 

@@ -1,14 +1,13 @@
 """Counts over all results, computed so that no model has to guess them."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
 
-from swarmrun.outputs.records import decode_record
 from swarmrun.spec.prompts import as_text
 from swarmrun.spec.status import TaskCounts
 from swarmrun_agent.markdown import escape
@@ -17,6 +16,14 @@ MAX_FIELDS, MAX_DEPTH = 50, 3
 # Past these a field is free text, and counting its values says nothing.
 MAX_VALUES, MAX_VALUE_CHARS = 200, 80
 _SHOWN_VALUES = 25
+
+
+class _Result(msgspec.Struct, rename="camel", gc=False):
+    task_type: str
+    result: msgspec.Raw
+
+
+_decode_lines = msgspec.json.Decoder(_Result).decode_lines
 
 
 @dataclass
@@ -49,8 +56,10 @@ class _Field:
         return "; ".join(parts)
 
 
-def totals(records: Iterable[bytes], tasks: TaskCounts, *, name_workers: bool) -> str:
-    """A Markdown list of the task counts, and of each result field's values."""
+def totals(
+    records: Iterable[bytes], tasks: TaskCounts, *, name_workers: bool, left_out: Container[str] = ()
+) -> str:
+    """A Markdown list of the task counts, and of each result field's values. `records` are runs of lines."""
     fields: dict[str, _Field] = {}
 
     def add(path: str, value: Any, times: int, depth: int) -> None:
@@ -64,11 +73,12 @@ def totals(records: Iterable[bytes], tasks: TaskCounts, *, name_workers: bool) -
         elif path in fields or len(fields) < MAX_FIELDS:
             (fields.get(path) or fields.setdefault(path, _Field())).add(value, times)
 
-    decoded = map(decode_record, records)
+    decoded = chain.from_iterable(map(_decode_lines, records))
     # Results repeat a great deal, so each distinct one in a batch is parsed once.
-    while batch := Counter((each.task_type, bytes(each.result)) for each in islice(decoded, 1000)):
+    while batch := Counter([(each.task_type, bytes(each.result)) for each in islice(decoded, 1000)]):
         for (worker, result), times in batch.items():
-            add(worker if name_workers else "", msgspec.json.decode(result), times, 0)
+            if worker not in left_out:
+                add(worker if name_workers else "", msgspec.json.decode(result), times, 0)
 
     lines = [
         f"- tasks: {tasks.total} in all; {tasks.complete} complete; {tasks.failed} failed; "

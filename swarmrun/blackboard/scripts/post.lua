@@ -8,10 +8,12 @@ local refusal = monitor_refusal()
 if refusal then
   return refusal
 end
-local keys, by_area = {}, {}
+local keys, fields, by_area = {}, {}, {}
+local present = #request.keys > 0 and redis.call("HMGET", prefix .. "tasks", unpack(request.keys))
 for i, key in ipairs(request.keys) do
-  if redis.call("HSETNX", prefix .. "tasks", key, request.tasks[i]) == 1 then
-    keys[#keys + 1] = key
+  if not present[i] then
+    local count = #keys + 1
+    keys[count], fields[2 * count - 1], fields[2 * count] = key, key, request.tasks[i]
     if request.areas then
       local area = request.areas[i]
       by_area[area] = by_area[area] or {}
@@ -20,6 +22,7 @@ for i, key in ipairs(request.keys) do
   end
 end
 if #keys > 0 then
+  redis.call("HSET", prefix .. "tasks", unpack(fields))
   if request.areas then
     for area, members in pairs(by_area) do
       enqueue_in_area(request.lane, area, members)

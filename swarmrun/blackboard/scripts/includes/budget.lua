@@ -1,14 +1,14 @@
 -- Spend and reservations are kept by account, which is one worker on one model tier.
 
-local function account_name(entry)
-  return entry.worker .. "/" .. entry.tier
+local function account_in(ledger, entry)
+  local name = entry.worker .. "/" .. entry.tier
+  ledger[name] = ledger[name] or { worker = entry.worker, tier = entry.tier, calls = 0, tokens = 0, cost = 0 }
+  return ledger[name]
 end
 
 -- Adds sign times each number in amounts to the entry's account in a ledger.
 local function add_to(ledger, entry, amounts, sign)
-  local name = account_name(entry)
-  local account = ledger[name] or { worker = entry.worker, tier = entry.tier, calls = 0, tokens = 0, cost = 0 }
-  ledger[name] = account
+  local account = account_in(ledger, entry)
   for field, amount in pairs(amounts) do
     if type(amount) == "number" then
       account[field] = (account[field] or 0) + sign * amount

@@ -20,7 +20,9 @@ end
 -- Takes tasks off the board for good.
 local function remove_tasks(keys)
   for _, hash in ipairs({ "tasks", "history", "abandons" }) do
-    redis.call("HDEL", prefix .. hash, unpack(keys))
+    if redis.call("EXISTS", prefix .. hash) == 1 then
+      redis.call("HDEL", prefix .. hash, unpack(keys))
+    end
   end
   drop_panels(keys)
 end

@@ -67,13 +67,16 @@ local function reserve(seat, asks)
     return result == GRANTED and paced(ask.tier) or result
   end
 
+  local ask = {}
   for i, fields in ipairs(asks) do
     local worker, tier, tokens, cost, growth = unpack(fields)
-    local ask = { worker = worker, tier = tier, calls = 1, tokens = tokens, cost = cost, growth = growth }
+    ask.worker, ask.tier, ask.tokens, ask.cost, ask.growth = worker, tier, tokens, cost, growth
     in_flight[tier] = in_flight[tier] or in_flight_to(tier)
     verdicts[i] = verdict(ask)
     if verdicts[i] == GRANTED then
-      add_to(granted, ask, ask, 1)
+      local hold = account_in(granted, ask)
+      hold.calls, hold.tokens, hold.cost = hold.calls + 1, hold.tokens + tokens, hold.cost + cost
+      hold.growth = (hold.growth or 0) + growth
       reserved.tokens, reserved.cost = reserved.tokens + tokens, reserved.cost + cost
       reserved.growth = reserved.growth + growth
       in_flight[tier].calls, in_flight[tier].tokens = in_flight[tier].calls + 1, in_flight[tier].tokens + tokens
