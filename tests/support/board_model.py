@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from msgspec.structs import astuple
+
 from swarmrun.blackboard.messages import Verdict
 
 WAITING = None
@@ -69,7 +71,7 @@ class BoardModel:
         for release in request.releases:
             seat.reserved -= release.hold.tokens
             self.spent += release.usage.tokens
-        for key, token, status, body, *_ in request.settlements:
+        for key, token, status, body, *_ in map(astuple, request.settlements):
             if self.holders.get(key) == request.agent and self.tokens.get(key) == token:
                 seat.settled[status] += 1
                 self._free(key)
