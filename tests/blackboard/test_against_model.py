@@ -25,7 +25,7 @@ from tests.support.board_model import WAITING, BoardModel
 CAP, MAX_AGENTS, MAX_ABANDONS = 300, 3, 3
 NAMES = st.sampled_from("abcd")
 PICK = st.integers(0, 20)
-STATUSES = st.sampled_from(["completed", "requeued", "failed", "parked"])
+STATUSES = ["completed", "failed", "parked", *3 * ["requeued"]]
 FINAL_EVENTS = {"task:completed", "task:failed", "task:parked"}
 
 
@@ -49,9 +49,11 @@ class Swarm(RuleBasedStateMachine):
         self.cursor, self.records = "0-0", {}
 
     @initialize(
-        topology=st.sampled_from(["mesh", "hierarchical", "hierarchical-mesh"]), steered=st.booleans()
+        topology=st.sampled_from(["mesh", "hierarchical", "hierarchical-mesh"]),
+        steered=st.booleans(),
+        allowance=st.sampled_from([2 * CAP, CAP // 2]),
     )
-    def start(self, topology, steered):
+    def start(self, topology, steered, allowance):
         self.wait(self.board.redis.flushall())
         self.rules = Rules(
             MAX_AGENTS, MAX_ABANDONS, {"tokens": CAP}, topology=topology, crowned=topology != "mesh", groups=2
@@ -59,7 +61,7 @@ class Swarm(RuleBasedStateMachine):
         # No lease runs out by chance, however slow the machine is.
         self.rules.lease, self.steered = 10**9, steered
         self.open(self.rules)
-        self.raise_allowance(CAP // 2)
+        self.raise_allowance(allowance)
         self.post_tasks(6, "normal", times=1)
         for name in "ab":
             self.join(name, times=1)
@@ -100,6 +102,14 @@ class Swarm(RuleBasedStateMachine):
         if seated:
             self.processes.insert(0, process)
 
+    @rule(name=NAMES, deaths=st.integers(1, 3), room=st.integers(1, 3))
+    def crash_in_a_loop(self, name, deaths, room):
+        for _ in range(deaths):
+            self.join(name, times=1)
+            self.take_turn(self.processes[0], room)
+            self.take_turn(self.processes[0], room)
+            self.agrees_with_the_model()
+
     @rule(who=PICK, died=st.booleans(), times=st.integers(1, 2))
     def lose_seat(self, who, died, times):
         process = pick(self.processes, who)
@@ -109,26 +119,19 @@ class Swarm(RuleBasedStateMachine):
             self.wait(self.board.evict([process.name], died=died, session=process.session))
 
     @precondition(lambda self: self.model.seats)
-    @rule(
-        turns=st.lists(
-            st.fixed_dictionaries(
-                {
-                    "who": PICK,
-                    "room": st.integers(0, 3),
-                    "outcomes": st.lists(st.tuples(st.integers(0, 3), STATUSES), max_size=3),
-                    "asks": st.lists(st.integers(1, 90), max_size=2),
-                    "percents_used": st.lists(st.integers(0, 100), max_size=2),
-                    "reply_is_lost": st.booleans(),
-                }
-            ),
-            min_size=1,
-            max_size=4,
-        )
-    )
-    def work(self, turns):
+    @rule(dice=st.randoms(use_true_random=True), turns=st.integers(1, 12))
+    def work(self, dice, turns):
+        """With even dice: Hypothesis's taste for small values seldom fills the budget or reuses a claim."""
         seated = [each for each in self.processes if self.model.is_seated(each.name, each.session)]
-        for turn in turns:
-            self.take_turn(pick(seated, turn.pop("who")), **turn)
+        for _ in range(turns):
+            self.take_turn(
+                dice.choice(seated),
+                room=dice.randint(0, 3),
+                outcomes=[(dice.randint(0, 4), dice.choice(STATUSES)) for _ in range(dice.randint(0, 2))],
+                asks=[dice.randint(1, 90) for _ in range(dice.randint(0, 2))],
+                percents_used=[dice.choice([0, 10, 100]) for _ in range(dice.randint(0, 2))],
+                reply_is_lost=dice.random() < 0.25,
+            )
             self.agrees_with_the_model()
 
     @precondition(lambda self: any(each.sent for each in self.processes))
@@ -269,7 +272,7 @@ def test_the_blackboard_agrees_with_its_model(redis_server):
             run_state_machine_as_test(
                 lambda: Swarm(board, loop.run),
                 settings=settings(
-                    max_examples=60, stateful_step_count=40, suppress_health_check=list(HealthCheck)
+                    max_examples=40, stateful_step_count=30, suppress_health_check=list(HealthCheck)
                 ),
             )
         finally:
