@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-local test-cluster lint generate bench redis
+.PHONY: demo test test-local test-cluster chaos lint generate bench redis
 
 demo: .venv/has-demo redis
 	$(BIN)/python examples/topics/collect.py > examples/topics/documents.jsonl
@@ -21,6 +21,9 @@ test-local: .venv/has-dev redis
 
 test-cluster: .venv/has-dev redis
 	$(BIN)/pytest tests/cluster $(ARGS)
+
+chaos: .venv/has-dev redis
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

@@ -22,6 +22,7 @@ class Call:
     path: str
     headers: dict
     body: dict
+    request: web.Request
 
     @property
     def system(self):
@@ -91,8 +92,11 @@ class ModelServer:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
-        asyncio.run_coroutine_threadsafe(self.listen(ssl=ssl), self._loop).result()
+        self.on_its_loop(self.listen(ssl=ssl))
         return self
+
+    def on_its_loop(self, work):
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     def refuse_connections(self):
         """Go away as a server does on SIGTERM: the calls under way are still answered."""
@@ -101,16 +105,17 @@ class ModelServer:
             for site in self._runner.sites:
                 await site.stop()
             for connection in self._runner.server.connections:
-                connection.close()
+                # One that is idle would stay open after close(), and swallow its next request.
+                connection.force_close() if connection._waiter else connection.close()
 
-        asyncio.run_coroutine_threadsafe(close(), self._loop).result()
+        self.on_its_loop(close())
 
     def accept_connections(self):
-        asyncio.run_coroutine_threadsafe(self._accept(), self._loop).result()
+        self.on_its_loop(self._accept())
 
     def stop(self):
         if self._thread.is_alive():
-            asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+            self.on_its_loop(self._runner.cleanup())
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
@@ -126,7 +131,7 @@ class ModelServer:
         )
 
     async def _answer(self, request):
-        call = Call(request.path, dict(request.headers), json.loads(await request.read()))
+        call = Call(request.path, dict(request.headers), json.loads(await request.read()), request)
         if self.keep_calls:
             self.calls.append(call)
         self.in_flight += 1
@@ -138,13 +143,13 @@ class ModelServer:
             if isinstance(reply, web.StreamResponse):
                 return reply
             # Billed before the wait, as a real provider bills a caller that has gone.
-            body = self._bill(call, reply if isinstance(reply, Reply) else Reply(reply))
+            body = self.bill(call, reply if isinstance(reply, Reply) else Reply(reply))
             await asyncio.sleep(self.latency)
             return web.json_response(body)
         finally:
             self.in_flight -= 1
 
-    def _bill(self, call, reply):
+    def bill(self, call, reply):
         body = call.body
         prompt = (
             1 + (len(body.get("system", "")) + sum(len(turn["content"]) for turn in body["messages"])) // 4

@@ -1,0 +1,60 @@
+"""Runs seeded swarms of real processes through faults, and judges each by the model's own ledger."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+import time
+import traceback
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from tests.chaos.judge import broken_promises, repeated_calls
+from tests.chaos.scenario import Scenario
+from tests.chaos.trial import Trial
+
+
+def try_seed(seed):
+    """Whether it passed, and what to say. The folder of one that failed is kept."""
+    scenario, folder, began = (
+        Scenario.of(seed),
+        Path(tempfile.mkdtemp(prefix=f"chaos-{seed}-")),
+        time.monotonic(),
+    )
+    trial = Trial(scenario, folder)
+    try:
+        problems = broken_promises(trial.run())
+    except Exception:
+        problems = [f"the trial itself broke: {traceback.format_exc()}"]
+    line = f"{scenario}; {repeated_calls(trial)} of {trial.excused} repeats, {time.monotonic() - began:.0f} s"
+    if missed := [fault.__name__ for fault in scenario.faults if fault not in trial.struck]:
+        line += f"; ended before {', '.join(missed)}"
+    if problems:
+        return False, "\n    ".join([f"FAILED {line}", *problems[:10], f"kept in {folder}"])
+    shutil.rmtree(folder)
+    return True, f"passed {line}"
+
+
+def seeds(text):
+    first, _, last = text.partition("-")
+    return range(int(first), int(last or first) + 1)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
+    parser.add_argument("seeds", nargs="*", type=seeds, default=[range(204)], help="such as 17, or 0-203")
+    parser.add_argument("--jobs", type=int, default=6, help="seeds side by side")
+    options = parser.parse_args()
+    failed = []
+    with ThreadPoolExecutor(options.jobs) as pool:
+        runs = {pool.submit(try_seed, seed): seed for each in options.seeds for seed in each}
+        try:
+            for run in as_completed(runs):
+                passed, report = run.result()
+                failed += [] if passed else [runs[run]]
+                print(report, flush=True)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    print(f"{len(runs) - len(failed)} of {len(runs)} seeds passed.")
+    if failed:
+        sys.exit(f'To replay: make chaos ARGS="{" ".join(map(str, sorted(failed)))}"')

@@ -1,0 +1,122 @@
+"""What a seed stands for: a swarm, and the faults that it meets."""
+
+from dataclasses import dataclass
+from random import Random
+
+from tests.chaos import faults
+from tests.support.local_run import SENTIMENT
+
+# With the replicas, and the most calls that a task needs when they all agree.
+PROTOCOLS = {
+    None: (1, 1),
+    "majority": (3, 2),
+    "byzantine": (4, 4),
+    "raft": (3, 1),
+    "gossip": (3, 3),
+    "crdt": (3, 3),
+}
+TOPOLOGIES = ["mesh", "hierarchical", "hierarchical-mesh", "adaptive"]
+# The seeds from any multiple of this, up to the next, cover every fault, protocol and topology.
+ROUND = len(PROTOCOLS)
+CALLS, CONCURRENCY = 240, 4
+# The model bills all of it. A call then costs nearly what it reserves, and one too many breaks the cap.
+OUTPUT_TOKENS = 8000
+FOLLOW_UPS = {"followUps": {"type": "array", "items": {"type": "object"}}, "call": {"type": "integer"}}
+HANDLER = """
+import os
+async def work(task, ctx):
+    answer = await ctx.ask(task.payload["text"], schema=ctx.options["schema"])
+    if answer.get("poison"):
+        os._exit(1)
+    return answer
+"""
+
+
+@dataclass
+class Scenario:
+    seed: int
+    faults: list
+    protocol: str | None
+    topology: str
+    agents: int
+    tight_budget: bool
+    synthesis: bool
+    reviewed: bool
+    spawning: bool
+
+    @classmethod
+    def of(cls, seed):
+        number, place = divmod(seed, ROUND)
+        deal, dice = Random(f"round {number}"), Random(seed)
+        deck = deal.sample(faults.ALL, len(faults.ALL))
+        topology = deal.sample((2 * TOPOLOGIES)[:ROUND], ROUND)[place]
+        return cls(
+            seed,
+            # Poison leaves its neighbours one attempt, so a later death would rightly fail them.
+            sorted(deck[place::ROUND], key=lambda fault: fault is faults.poison_a_task),
+            list(PROTOCOLS)[place],
+            topology,
+            agents=dice.choice([2, 2, 3, 4]),
+            tight_budget=dice.random() < 0.3,
+            synthesis=dice.random() < 0.5,
+            reviewed=topology == "adaptive" or (topology != "mesh" and dice.random() < 0.5),
+            spawning=dice.random() < 0.4,
+        )
+
+    def __str__(self):
+        traits = [
+            name for name in ("tight_budget", "synthesis", "reviewed", "spawning") if getattr(self, name)
+        ]
+        swarm = ", ".join([self.topology, self.protocol or "no consensus", f"{self.agents} agents", *traits])
+        return f"seed {self.seed} ({swarm}): {', '.join(fault.__name__ for fault in self.faults)}"
+
+    @property
+    def calls_per_task(self):
+        return PROTOCOLS[self.protocol][1]
+
+    @property
+    def tasks(self):
+        return [f"task-{number}" for number in range(CALLS // self.calls_per_task)]
+
+    @property
+    def brisk_tasks(self):
+        """Those with a short timeout, on which the model may hang."""
+        return self.tasks[5:25:5] if {faults.hang_calls, faults.drip_replies} & {*self.faults} else []
+
+    @property
+    def cap(self):
+        return OUTPUT_TOKENS * CALLS * (9 if self.tight_budget else 1000) // 10
+
+    def follow_ups(self, task):
+        return [f"{task}-more"] if self.spawning and task.endswith("3") else []
+
+    def set_up(self, swarm):
+        if faults.poison_a_task in self.faults:
+            swarm.handler(HANDLER, name="classify", instructions="Classify the review.")
+        worker, spec = swarm.worker, swarm.spec
+        worker["outputSchema"] = SENTIMENT | {"properties": SENTIMENT["properties"] | FOLLOW_UPS}
+        if "handler" in worker:
+            worker["options"] = {"schema": worker["outputSchema"]}
+        worker["maxOutputTokens"] = OUTPUT_TOKENS
+        if self.protocol:
+            worker["consensus"] = {"protocol": self.protocol, "replicas": PROTOCOLS[self.protocol][0]}
+        if self.protocol in ("majority", "byzantine", "gossip"):
+            worker["consensus"]["fields"] = ["sentiment"]
+        if self.spawning:
+            worker["spawn"] = [{"worker": "classify", "each": "result.followUps", "idField": "id"}]
+
+        rows = [{"id": task, "text": task, "shelf": f"s{n % 7}"} for n, task in enumerate(self.tasks)]
+        swarm.rows([row for row in rows if row["id"] not in self.brisk_tasks])
+        if self.topology == "hierarchical-mesh":
+            spec["inputs"][0]["areaField"] = "shelf"
+        if self.brisk_tasks:
+            spec["workers"].append(worker | {"name": "brisk", "timeout": "4s"})
+            brisk = [row for row in rows if row["id"] in self.brisk_tasks]
+            spec["inputs"].insert(0, {"items": brisk, "idField": "id", "worker": "brisk"})
+
+        spec["agents"] = {"min": self.agents, "max": self.agents, "concurrency": CONCURRENCY}
+        spec |= {"topology": self.topology, "budget": {"tokens": self.cap}}
+        if self.synthesis:
+            spec["synthesis"] = {"instructions": "Summarise.", "maxOutputTokens": 100}
+        if self.reviewed:
+            spec["referee"] = {"instructions": "Be fair.", "sample": 0.3, "maxOutputTokens": 100}

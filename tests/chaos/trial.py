@@ -1,0 +1,141 @@
+"""One seed's run: real processes, struck by its faults one after another while calls are in flight."""
+
+import asyncio
+import math
+from contextlib import suppress
+from random import Random
+
+import psutil
+
+from swarmrun.blackboard import UNAVAILABLE, Blackboard
+from tests.chaos.model import ChaosModel
+from tests.chaos.scenario import CONCURRENCY
+from tests.support.local_run import LocalRun
+from tests.support.waiting import wait_for
+
+# What counts as a hang: one wait that lasts this long.
+PATIENCE = 100
+CALLS_PER_FAULT = 24
+
+
+class EndedEarly(Exception):
+    pass
+
+
+class Trial:
+    def __init__(self, scenario, folder):
+        self.scenario, self.folder, self.dice = scenario, folder, Random(scenario.seed)
+        self.model = ChaosModel(scenario)
+        self.struck, self.corrupted, self.board_was_wiped = [], [], False
+        # How many calls may have been made again, because what held their answers died.
+        self.excused = 0
+        self.exit_code = self.hung_in = self._redis_socket = None
+
+    def run(self):
+        self.model.server.start()
+        self.swarm = LocalRun(self.folder, self.model.server.url)
+        self.scenario.set_up(self.swarm)
+        step = "the start"
+        try:
+            for fault in self.scenario.faults:
+                if hasattr(fault, "from_the_start"):
+                    self._strike(fault)
+            self.swarm.start()
+            with suppress(EndedEarly):
+                for fault in [each for each in self.scenario.faults if each not in self.struck]:
+                    step = fault.__name__
+                    self.wait_for(lambda: len(self.seats()) == self.scenario.agents)
+                    self.let_calls_through()
+                    self._strike(fault)
+            step, self.model.quota = "the end", math.inf
+            wait_for(lambda: self.swarm.process.poll() is not None, PATIENCE)
+            self.exit_code = self.swarm.wait()
+        except TimeoutError:
+            self.hung_in = step
+        finally:
+            self._kill_all()
+            self.model.server.stop()
+        # Poison kills an agent each time that it is served.
+        self.excuse_agents(self.model.poison_served)
+        return self
+
+    def _strike(self, fault):
+        fault(self)
+        self.struck.append(fault)
+
+    def _kill_all(self):
+        family = self.family()
+        self.swarm.kill()
+        for process in family:  # One that is frozen would not notice.
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+    # For the faults
+
+    def wait_for(self, condition):
+        def holds():
+            if self.swarm.process.poll() is not None:
+                raise EndedEarly
+            return condition()
+
+        return wait_for(holds, PATIENCE)
+
+    def let_calls_through(self):
+        """Returns while they are still flowing."""
+        model = self.model
+        moment = model.let_through + self.dice.randint(1, CALLS_PER_FAULT * 2 // 3)
+        model.quota = model.let_through + CALLS_PER_FAULT
+        self.wait_for(lambda: model.let_through >= moment)
+
+    def excuse_agents(self, count):
+        self.excused += count * CONCURRENCY
+
+    def start_again(self):
+        family = self.family()
+        self.swarm.kill()
+        wait_for(lambda: not any(map(_is_alive, family)), PATIENCE)
+        self.excuse_agents(self.scenario.agents)
+        self.swarm.start()
+
+    def family(self):
+        with suppress(psutil.NoSuchProcess):
+            if self.swarm.process and self.swarm.process.poll() is None:
+                launcher = psutil.Process(self.swarm.process.pid)
+                return [launcher, *launcher.children(recursive=True)]
+        return []
+
+    def process(self, role):
+        """The monitor or Redis, once it serves."""
+
+        def serving():
+            with suppress(psutil.NoSuchProcess):
+                return next(filter(self.address_of, self.swarm.children(role)), None)
+
+        return self.wait_for(serving)
+
+    @staticmethod
+    def address_of(process):
+        with suppress(psutil.Error):
+            return next((each.laddr for each in process.net_connections("unix") if each.laddr), None)
+
+    def on_board(self, act):
+        """Tries until Redis answers."""
+
+        async def attempt():
+            if self._redis_socket:
+                with suppress(*UNAVAILABLE):
+                    async with Blackboard(f"unix://{self._redis_socket}", "test") as board:
+                        return [await act(board)]
+            self._redis_socket = self.address_of(self.process("redis-server"))
+            return None
+
+        return self.wait_for(lambda: asyncio.run(attempt()))[0]
+
+    def seats(self):
+        return {seat.session for seat in self.on_board(Blackboard.seats)}
+
+
+def _is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
