@@ -25,7 +25,8 @@ FOLLOW_UPS = {"followUps": {"type": "array", "items": {"type": "object"}}, "call
 HANDLER = """
 import os
 async def work(task, ctx):
-    answer = await ctx.ask(task.payload["text"], schema=ctx.options["schema"])
+    correction = f" A review found this wrong: {task.correction}" if task.correction else ""
+    answer = await ctx.ask(task.payload["text"] + correction, schema=ctx.options["schema"])
     if answer.get("poison"):
         os._exit(1)
     return answer

@@ -12,7 +12,7 @@ from tests.chaos.judge import broken_promises
 from tests.chaos.scenario import ROUND, Scenario
 from tests.chaos.trial import Trial
 
-pytestmark = pytest.mark.timeout(300)
+pytestmark = [pytest.mark.timeout(300), pytest.mark.xdist_group("chaos")]
 
 
 @pytest.fixture(scope="module")
