@@ -28,7 +28,7 @@ from swarmrun.launch import (
 )
 from swarmrun.local.child import Child
 from swarmrun.local.redis_server import find_redis, redis_command
-from swarmrun.local.workspace import workspace
+from swarmrun.local.workspace import workspace, write_fault
 from swarmrun.outputs.layout import CONFIG, LOG, WORK
 from swarmrun.outputs.revisions import revision_location
 from swarmrun.pools import wanted_pools
@@ -122,6 +122,7 @@ class _Launcher:
         self._agents: dict[str, Child] = {}
         self._pools: dict[str, str] = {}
         self._deaths: deque[float] = deque(maxlen=_CRASH_LOOP_DEATHS)
+        self._write_fault: str | None = None
         self._stopping = threading.Event()
 
     async def run(self, on_status: Callable[[Status], None], stop: threading.Event | None) -> Status:
@@ -176,12 +177,19 @@ class _Launcher:
                 status = status if latest.phase is Phase.PENDING and status.started_at else latest
             except UNAVAILABLE:
                 status = status.model_copy(update={"reason": "BlackboardUnavailable", "message": ""})
+            if self._write_fault:
+                message = f"Cannot write the output: {self._write_fault}"
+                status = status.model_copy(update={"reason": "OutputUnavailable", "message": message})
             on_status(status)
         return status
 
     def _keep(self, name: str, start: Callable[[], Child], log: Path) -> None:
         if service := self._services.get(name):
             if service.exit_code is None:
+                return
+            # Redis exits when its disk is full. The run then waits for room, with what the agents hold.
+            self._write_fault = write_fault(self._config_file.parent)
+            if self._write_fault:
                 return
             service.kill()
             self._deaths.append(time.monotonic())

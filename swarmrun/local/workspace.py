@@ -2,6 +2,7 @@
 
 import fcntl
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +11,9 @@ from swarmrun.errors import OutputError
 from swarmrun.outputs.layout import WORK, is_output
 from swarmrun.outputs.reader import OutputReader
 from swarmrun.spec import Phase, Status
+
+# Enough for Redis to go on for a while, and not just to exit again.
+_PROBE_BYTES = 2**20
 
 
 @contextmanager
@@ -34,6 +38,16 @@ def workspace(output: Path, *, elsewhere: bool = False) -> Iterator[Path]:
             if created:
                 with suppress(OSError):  # Unless it is empty.
                     output.rmdir()
+
+
+def write_fault(work: Path) -> str | None:
+    """Why the folder takes no more data, if it does not."""
+    try:
+        with tempfile.TemporaryFile(dir=work) as probe:
+            probe.write(bytes(_PROBE_BYTES))
+    except OSError as error:
+        return error.strerror
+    return None
 
 
 def local_status(output: OutputReader) -> Status:

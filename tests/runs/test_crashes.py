@@ -1,6 +1,7 @@
 """No single process matters, and nothing is lost or paid for twice."""
 
 import os
+import resource
 import shutil
 import signal
 
@@ -108,3 +109,15 @@ def test_a_task_that_kills_its_process_fails_alone(swarm):
     assert swarm.failures() == {"r3": "Abandoned"}
     assert swarm.records("failed")["r3"]["attempts"] == 3
     assert len(swarm.records()) == 7
+
+
+def test_a_full_disk_pauses_the_run_and_repeats_no_call(midway, model):
+    launcher = psutil.Process(midway.process.pid)
+    limited = [launcher, *midway.children("redis-server")]
+    for process in limited:
+        process.rlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+    assert any("Cannot write the output: File too large" in line for line in midway.process.stdout)
+    launcher.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+    assert midway.wait() == 0
+    midway.assert_one_record_each(TASKS)
+    assert repeats(model) == 0
