@@ -8,9 +8,9 @@ import msgspec
 MAX_DEPTH = 200
 
 
-def too_deep(value: dict[str, Any] | list[Any]) -> bool:
+def too_deep(value: dict[str, Any] | list[Any], limit: int = MAX_DEPTH) -> bool:
     level: list[Any] = [value]
-    for _ in range(MAX_DEPTH):
+    for _ in range(limit):
         level = [
             child
             for each in level

@@ -52,9 +52,8 @@ class SpecModel(CamelModel):
         if not isinstance(given, dict):
             return given
         known = [field.alias or name for name, field in cls.model_fields.items()]
-        unknown = [f"unknown field {key!r}: {suggest(str(key), known)}" for key in given if key not in known]
-        if unknown:
-            raise ValueError("; ".join(unknown))
+        if unknown := [str(key)[:80] for key in given if key not in known][:5]:
+            raise ValueError("; ".join(f"unknown field {key!r}: {suggest(key, known)}" for key in unknown))
         # Kubernetes treats a null field as an absent one.
         return {key: value for key, value in given.items() if value is not None}
 
@@ -64,8 +63,8 @@ class SpecModel(CamelModel):
 
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """The cure for a name that is not among the choices."""
-    by_lower = {choice.lower(): choice for choice in choices}
-    if nearest := get_close_matches(wrong.lower(), by_lower, n=1):
+    by_lower = {choice[:200].lower(): choice[:200] for choice in choices}
+    if nearest := get_close_matches(wrong[:200].lower(), by_lower, n=1):
         return f"did you mean {by_lower[nearest[0]]!r}?"
     return "the choices are " + (", ".join(list(by_lower.values())[:30]) or "none")
 

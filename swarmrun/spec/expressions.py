@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from jinja2 import ChainableUndefined, TemplateSyntaxError, meta
+from jinja2 import ChainableUndefined, TemplateSyntaxError
 from pydantic import AfterValidator, Field
 
 from swarmrun.spec.base import suggest
-from swarmrun.spec.prompts import Sandbox
+from swarmrun.spec.sandbox import Sandbox
 
 NAMES = ("result", "payload", "page")
 _sandbox = Sandbox(undefined=ChainableUndefined)
@@ -19,15 +19,15 @@ class Expression:
     def __init__(self, source: str) -> None:
         self._source = source
         try:
-            self._evaluate = _sandbox.compile_expression(source)
+            self._compiled = _sandbox.compiled(_sandbox.assignment(source))
         except TemplateSyntaxError as error:
             raise ValueError(f"{error.message}; write an expression such as result.score > 3") from None
-        for name in meta.find_undeclared_variables(_sandbox.parse("{{ " + source + " }}")) - set(NAMES):
+        for name in self._compiled.names - set(NAMES):
             raise ValueError(f"unknown name {name!r}: {suggest(name, NAMES)}")
 
     def value(self, names: Mapping[str, Any]) -> Any:
         try:
-            return self._evaluate(names)
+            return self._compiled.result(names)
         except Exception as error:  # An expression can fail in any way that Python can.
             raise ValueError(f"{self._source}: {error}") from None
 

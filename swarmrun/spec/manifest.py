@@ -7,14 +7,16 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from swarmrun.errors import ManifestError
+from swarmrun.nesting import too_deep
 from swarmrun.spec.approval import DIGEST_PATTERN
 from swarmrun.spec.base import DURATION_PATTERN, NAME_PATTERN, OBJECT_NAME_PATTERN
 from swarmrun.spec.models import URL_PATTERN
 from swarmrun.spec.pods import QUANTITY_PATTERN
 from swarmrun.spec.run import KIND, RUN_NAME_PATTERN, SwarmRun
 from swarmrun.spec.workers import HANDLER_PATTERN
-from swarmrun.spec.yaml_file import read_documents
+from swarmrun.spec.yaml_file import MAX_DEPTH, TOO_DEEP, read_documents
 
+_MOST_ERRORS = 20
 _PATTERN_CURES = {
     DIGEST_PATTERN: "copy the whole of status.audit.digest, from sha256: on",
     DURATION_PATTERN: "write a duration such as 90s, 15m or 2h30m",
@@ -41,6 +43,8 @@ def load_manifest(path: Path) -> SwarmRun:
 def parse_manifest(document: Any) -> SwarmRun:
     if isinstance(document, dict):
         document = {key: value for key, value in document.items() if key != "status"}
+        if too_deep(document, MAX_DEPTH):
+            raise ManifestError(f"the manifest {TOO_DEEP}")
     try:
         return SwarmRun.model_validate(document)
     except ValidationError as error:
@@ -48,7 +52,9 @@ def parse_manifest(document: Any) -> SwarmRun:
 
 
 def explain(error: ValidationError) -> str:
-    return "\n".join(map(_explain, error.errors()))
+    lines = [_explain(each) for each in error.errors(include_input=False)[:_MOST_ERRORS]]
+    unsaid = error.error_count() - len(lines)
+    return "\n".join([*lines, f"and {unsaid:,} more"] if unsaid else lines)
 
 
 def _explain(error: ErrorDetails) -> str:

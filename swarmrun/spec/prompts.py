@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, meta, nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes
+
+from swarmrun.spec.sandbox import Sandbox
 
 WHOLE_ROW = "payload"
 FENCE_RULE = (
@@ -37,20 +38,10 @@ def system_prompt(instructions: str | None, schema: dict[str, Any] | None) -> st
     return "\n\n".join(filter(None, (instructions, FENCE_RULE, form)))
 
 
-class Sandbox(ImmutableSandboxedEnvironment):
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        # order.items means the order's field of that name, not the dict's method.
-        if isinstance(obj, dict) and attribute in obj:
-            return obj[attribute]
-        return super().getattr(obj, attribute)
-
-
 _templates = Sandbox(
     undefined=StrictUndefined,
     finalize=lambda value: fence(str(value) if isinstance(value, Undefined) else value),
 )
-# Jinja's own globals would hide that a row has no field called range or namespace.
-_templates.globals.clear()
 
 
 def _picked(node: nodes.Node) -> str | None:
@@ -68,9 +59,8 @@ class Prompt:
 
     def __init__(self, source: str | None) -> None:
         try:
-            tree = _templates.parse("{{ payload }}" if source is None else source)
-            names = meta.find_undeclared_variables(tree)
-            self._template = _templates.from_string(tree)
+            tree = _templates.checked("{{ payload }}" if source is None else source)
+            self._template = _templates.compiled(tree)
         except TemplateSyntaxError as error:
             raise ValueError(
                 f"prompt, line {error.lineno}: {error.message}; "
@@ -78,7 +68,7 @@ class Prompt:
             ) from None
         picked = [key for node in tree.find_all((nodes.Getitem, nodes.Getattr)) if (key := _picked(node))]
         row_uses = sum(node.name == WHOLE_ROW for node in tree.find_all(nodes.Name))
-        self.fields = frozenset(names - {WHOLE_ROW} | set(picked))
+        self.fields = frozenset(self._template.names - {WHOLE_ROW} | set(picked))
         self.uses_whole_row = row_uses > len(picked)
 
     def shows(self, field: str) -> bool:

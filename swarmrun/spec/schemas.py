@@ -1,24 +1,63 @@
 """Checking values against users' JSON Schemas."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import jsonschema_rs
+import msgspec
+
+MAX_SCHEMA_BYTES = 256 * 2**10
+_LONGEST_PROBLEM = 400
 
 
 class Schema:
     def __init__(self, schema: dict[str, Any]) -> None:
+        if len(msgspec.json.encode(schema)) > MAX_SCHEMA_BYTES:
+            raise ValueError(f"it has over {MAX_SCHEMA_BYTES // 2**10} KiB")
         self.source = schema
-        # Offline, so that a $ref cannot make an agent fetch an address or read a file.
-        self._validator = jsonschema_rs.validator_for(schema, offline=True)
+        self._is_valid = _validator(schema).is_valid
 
     def problem(self, value: Any) -> str | None:
         """What is wrong with the value, or None if it matches."""
         try:
-            self._validator.validate(value)
+            if self._is_valid(value):
+                return None
+            if self._explainer:
+                self._explainer.validate(value)
         except ValueError as error:
             return _describe(error)
+        return "it does not match the schema"
+
+    @cached_property
+    def _explainer(self) -> jsonschema_rs.Validator | None:
+        with suppress(ValueError, jsonschema_rs.ReferencingError):
+            return _validator(_quick_to_explain(self.source))
         return None
+
+
+def _validator(schema: dict[str, Any]) -> jsonschema_rs.Validator:
+    # Offline, so that a $ref cannot make an agent fetch an address or read a file.
+    return jsonschema_rs.validator_for(schema, offline=True)
+
+
+def _quick_to_explain(node: Any) -> Any:
+    """The same schema, with its alternatives and references behind `if`, of which only a verdict is asked.
+    The library would gather every fault in every alternative, which can double with each level of a value."""
+    if isinstance(node, list):
+        return [_quick_to_explain(each) for each in node]
+    if not isinstance(node, dict):
+        return node
+    node = {key: _quick_to_explain(each) for key, each in node.items()}
+    for choice in ("anyOf", "oneOf"):
+        if isinstance(node.get(choice), list):
+            node[choice] = [{"if": {choice: node[choice]}, "else": False}]
+    if isinstance(node.get("$ref"), str) and isinstance(others := node.get("allOf", []), list):
+        reference = {"$ref": re.sub(r"/(anyOf|oneOf)(?=/\d)", r"/\1/0/if/\1", node.pop("$ref"))}
+        node["allOf"] = [*others, {"if": reference, "else": reference}]
+    return node
 
 
 def check_schema(schema: dict[str, Any], samples: Mapping[str, Any] = {}) -> dict[str, Any]:
@@ -51,4 +90,6 @@ def _describe(error: Exception) -> str:
     if not isinstance(error, jsonschema_rs.ValidationError):
         return str(error)
     path = ".".join(map(str, error.instance_path))
-    return f"{path}: {error.message}" if path else error.message
+    problem, half = f"{path}: {error.message}" if path else error.message, _LONGEST_PROBLEM // 2
+    # It quotes the value, and then says what is wrong with it.
+    return problem if len(problem) <= _LONGEST_PROBLEM else f"{problem[:half]}…{problem[-half:]}"

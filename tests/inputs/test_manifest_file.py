@@ -28,7 +28,7 @@ MISHAPS = {
     "save it as plain UTF-8": "name: café\n".encode("cp1252"),
     "line 2, column 1: found duplicate key": "a: 1\na: 2\n",
     "once its aliases are expanded": ALIASES,
-    "nested more than 200 deep": "a: &a [*a]\n",
+    "nested more than 100 deep": "a: &a [*a]\n",
     "is empty": "# Nothing.\n",
     "metadata.name: use lower-case letters": TEXT.replace("name: reviews", "name: Café"),
 }
