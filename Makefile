@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-local test-cluster chaos lint generate bench redis
+.PHONY: demo install test test-local test-cluster chaos lint generate bench redis
 
 demo: .venv/has-demo redis
 	$(BIN)/python examples/topics/collect.py > examples/topics/documents.jsonl
@@ -11,10 +11,13 @@ demo: .venv/has-demo redis
 	@echo
 	@$(BIN)/swarmrun results out/topics | $(BIN)/python examples/topics/show.py
 
+install: .venv/has-all redis
+	@echo "Installed. To put swarmrun on your path: . $(BIN)/activate"
+
 # One after the other, even under make -j: the cluster needs the machine to itself.
 test:
-	$(MAKE) test-local
-	$(MAKE) test-cluster
+	@$(MAKE) --no-print-directory test-local
+	@$(MAKE) --no-print-directory test-cluster
 
 test-local: .venv/has-dev redis
 	$(BIN)/pytest --ignore tests/cluster --numprocesses auto --dist loadgroup $(ARGS)
@@ -44,9 +47,12 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 
+WANTED = . --group $*
+.venv/has-all: WANTED = '.[all]'
+.venv/has-dev: WANTED = '.[all]' --group dev
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt \
-		--editable '.$(if $(filter dev,$*),[all])' --group $*
+		--editable $(WANTED)
 	@touch $@
 
 redis: | $(BIN)/uv

@@ -7,4 +7,5 @@ from swarmrun.errors import SwarmError
 
 def require(module: str, extra: str, purpose: str) -> None:
     if not find_spec(module):
-        raise SwarmError(f"{purpose} needs SwarmRun's extra `{extra}`; install swarmrun[{extra}]")
+        cure = f"in its source folder, run `make install` or `pip install '.[{extra}]'`"
+        raise SwarmError(f"{purpose} needs SwarmRun's extra `{extra}`; {cure}")
