@@ -1,5 +1,5 @@
 # swarmrun run swarmrun.yaml --output out
-# swarmrun results out --format parquet --output index.parquet
+# swarmrun results out --output index.parquet
 apiVersion: swarmrun.dev/v1alpha1
 kind: SwarmRun
 metadata:

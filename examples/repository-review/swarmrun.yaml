@@ -14,6 +14,6 @@ spec:
       apiKeySecretRef: {name: llm, key: OPENAI_API_KEY}
   workers:
     - {name: map, builtin: map}
-    - {name: audit, builtin: audit}
-    - {name: testgaps, builtin: testgaps}
+    - {name: audit, builtin: audit, concurrency: 16}
+    - {name: testgaps, builtin: testgaps, concurrency: 16}
   budget: {tokens: 2000000}

@@ -83,6 +83,8 @@ def init(
     columns: Annotated[str | None, typer.Option(help="For a table with no header, as a,b,c.")] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of an Excel file.")] = None,
     rows_at: Annotated[str | None, typer.Option(help="Where a JSON file has its rows.")] = None,
+    model: Annotated[str | None, typer.Option(help="The model's name. By default gpt-4o-mini.")] = None,
+    base_url: Annotated[str | None, typer.Option(help="A server of your own, such as Ollama's.")] = None,
 ) -> None:
     """Draft a manifest for some data."""
     from swarmrun.cli.draft import draft_manifest, save_draft
@@ -92,7 +94,7 @@ def init(
         {"columns": columns.split(",")} if columns else {}
     )
     with _plain_errors():
-        text = draft_manifest(data, output.parent if output else Path(), settings)
+        text = draft_manifest(data, output.parent if output else Path(), settings, model, base_url)
         if output:
             save_draft(text, output)
             typer.echo(printable(f"Wrote {output}. Edit its instructions, then try `swarmrun estimate`."))
@@ -210,8 +212,9 @@ def results(
         Selection | None, typer.Option("--status", help="By default complete, and in a table all.")
     ] = None,
     form: Annotated[
-        ResultFormat, typer.Option("--format", help="csv and parquet are tables in input order.")
-    ] = "jsonl",
+        ResultFormat | None,
+        typer.Option("--format", help="By default the output's suffix, or jsonl. The others are tables."),
+    ] = None,
     output: ToFile = None,
     namespace: Namespace = None,
     context: Context = None,

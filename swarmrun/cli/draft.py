@@ -17,8 +17,10 @@ from swarmrun.errors import InputError, ManifestError
 from swarmrun.inputs import read_tasks
 from swarmrun.spec.manifest import parse_manifest
 from swarmrun.spec.prompts import WHOLE_ROW, as_text
+from swarmrun.spec.status import clip
 
 _SAMPLE_ROWS, _MOST_FIELDS, _LONG_ENOUGH = 1000, 8, 0.2
+_TOKENS, _NAMED_FIELDS = 2_000_000, 12
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid))$|[a-z]I[dD]$")
 _JINJA_WORDS = {"true", "false", "none", "self", "loop", WHOLE_ROW}
 
@@ -31,7 +33,7 @@ spec:
   inputs:
     - uri: data
   models:
-    # For vLLM or Ollama, give baseURL in place of the key. For Claude, set provider: anthropic.
+    # openai is any server with Chat Completions. For Claude, set provider: anthropic and its key.
     - name: efficient
       provider: openai
       model: gpt-4o-mini
@@ -52,7 +54,13 @@ spec:
 """
 
 
-def draft_manifest(data: str, home: Path, settings: Mapping[str, object] = {}) -> str:
+def draft_manifest(
+    data: str,
+    home: Path,
+    settings: Mapping[str, object] = {},
+    model: str | None = None,
+    base_url: str | None = None,
+) -> str:
     """A manifest for this data, to be kept in the folder `home`. The settings are those of its input."""
     yaml = YAML()
     yaml.indent(mapping=2, sequence=4, offset=2)
@@ -62,6 +70,11 @@ def draft_manifest(data: str, home: Path, settings: Mapping[str, object] = {}) -
     manifest["metadata"]["name"] = _run_name(data)
     source["uri"] = data if "://" in data or os.path.isabs(data) else os.path.relpath(data, home)
     source.update(settings)
+    (tier,) = manifest["spec"]["models"]
+    tier["model"] = model or tier["model"]
+    if base_url:  # Such a server seldom has a key or a price.
+        del tier["apiKeySecretRef"], manifest["spec"]["budget"]["usd"]
+        tier["baseURL"], manifest["spec"]["budget"]["tokens"] = base_url, _TOKENS
 
     tasks = islice(read_tasks(parse_manifest(json.loads(json.dumps(manifest))).spec, home), _SAMPLE_ROWS)
     sample, problem = [], None
@@ -76,6 +89,13 @@ def draft_manifest(data: str, home: Path, settings: Mapping[str, object] = {}) -
         source["idField"] = id_field
     if shown := _text_fields([name for name in fields if name != id_field], sample):
         worker["prompt"] = _prompt(shown)
+    # A table without a header has lost its first row to the names, which only a person can tell.
+    names = ", ".join(repr(clip(name, 40)) for name in fields[:_NAMED_FIELDS])
+    manifest["spec"]["inputs"].yaml_set_start_comment(
+        f"The fields: {names}{', …' * (len(fields) > _NAMED_FIELDS)}\n"
+        "If those are a table's first row and not its header, draft again with --columns a,b,c.",
+        indent=4,
+    )
     text = io.StringIO()
     yaml.dump(manifest, text)
     return text.getvalue()

@@ -16,8 +16,15 @@ from swarmrun.outputs.reader import OutputReader
 from swarmrun.outputs.table import Table
 from swarmrun.outputs.table_formats import write_csv, write_parquet
 
+_FORMATS: dict[str, ResultFormat] = {".csv": "csv", ".parquet": "parquet", ".pq": "parquet"}
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
 
-def print_results(run: Run, selection: Selection | None, form: ResultFormat, file: Path | None) -> int:
+
+def print_results(run: Run, selection: Selection | None, form: ResultFormat | None, file: Path | None) -> int:
+    suffix = file.suffix.lower() if file else ""
+    if suffix in _WORKBOOKS:
+        raise OutputError(f"SwarmRun writes no {suffix} files; name a .csv file, which spreadsheets open")
+    form = form or _FORMATS.get(suffix, "jsonl")
     # A table has a row for each of the input's, so that the two line up.
     selection = selection or ("complete" if form == "jsonl" else "all")
     return _save(run, selection, form, file) if file else _write(run, selection, form, _standard_output(form))

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from swarmrun.errors import OutputError
+from swarmrun.errors import OutputError, SwarmError
 from swarmrun.local.workspace import is_in_use, local_status
 from swarmrun.outputs.layout import is_output
 from swarmrun.outputs.reader import OutputReader
@@ -32,7 +32,12 @@ def find_run(target: str, namespace: str | None, context: str | None) -> Run:
         )
     from swarmrun.cluster import ClusterRun
 
-    return ClusterRun(target, namespace, context, revision)
+    run = ClusterRun(target, namespace, context, revision)
+    try:
+        _ = on_cluster or run.cluster
+    except SwarmError as error:  # A folder may well have been meant.
+        raise OutputError(f"{target} is not the output folder of a run, and {error}") from None
+    return run
 
 
 def await_run(target: str, namespace: str | None, context: str | None) -> Run:

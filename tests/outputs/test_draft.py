@@ -39,6 +39,7 @@ def test_what_a_message_asks_for_can_be_given(tmp_path):
 
 def test_a_table_without_a_header_gets_its_columns(tmp_path):
     (tmp_path / "rows.tsv").write_text("Loved it.\t1\nNot good.\t0\n")
+    assert "# The fields: 'Loved it.', '1'\n" in swarmrun("init", tmp_path / "rows.tsv").stdout
     assert "'{{ text }}'" in swarmrun("init", tmp_path / "rows.tsv", "--columns", "text,label").stdout
 
 

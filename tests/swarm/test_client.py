@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import psutil
 import pytest
 
@@ -87,15 +84,6 @@ def test_a_stopped_run_keeps_what_was_dispatched_and_resumes(manifest, swarm):
 def test_a_run_that_cannot_begin_raises(swarm):
     with pytest.raises(SwarmError, match="nowhere"):
         Swarm.start(swarm.spec | {"inputs": [{"uri": "nowhere.csv"}]}, swarm.output)
-
-
-def test_the_documented_example_runs(swarm, model, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs/client.md").read_text()
-    example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
-    assert "http://127.0.0.1:8000/v1" in example
-    monkeypatch.chdir(swarm.folder)
-    exec(example.replace("http://127.0.0.1:8000/v1", model.url), {})
-    assert capsys.readouterr().out.startswith("A summary of")
 
 
 def test_what_is_too_deep_or_too_large_is_refused_and_the_run_goes_on(manifest, swarm):

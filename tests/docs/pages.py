@@ -1,0 +1,29 @@
+"""The documentation's pages and their code blocks."""
+
+import re
+import shlex
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+ROOT = Path(__file__).parents[2]
+PAGES = sorted(str(each.relative_to(ROOT)) for each in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+_BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+
+
+def blocks(page, *languages):
+    return [text for language, text in _BLOCK.findall((ROOT / page).read_text()) if language in languages]
+
+
+def prose(page):
+    return _BLOCK.sub("", (ROOT / page).read_text())
+
+
+def parsed(text):
+    return YAML(typ="safe").load(text)
+
+
+def commands(block, program):
+    """The arguments of each line that runs the program, up to any pipe or redirection."""
+    lines = re.findall(rf"^(?:\$ )?{program} ([^|>&\n]*)", block.replace("\\\n", ""), re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
