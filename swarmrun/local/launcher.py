@@ -174,7 +174,9 @@ class _Launcher:
             try:
                 latest = await self._board.status() or status
                 # A monitor that is starting again knows nothing yet, and must not shrink the swarm.
-                status = status if latest.phase is Phase.PENDING and status.started_at else latest
+                if latest.phase is Phase.PENDING and status.started_at:
+                    latest = status.model_copy(update={"reason": latest.reason, "message": latest.message})
+                status = latest
             except UNAVAILABLE:
                 status = status.model_copy(update={"reason": "BlackboardUnavailable", "message": ""})
             if self._write_fault:

@@ -121,3 +121,17 @@ def test_a_full_disk_pauses_the_run_and_repeats_no_call(midway, model):
     assert midway.wait() == 0
     midway.assert_one_record_each(TASKS)
     assert repeats(model) == 0
+
+
+def test_a_monitor_that_restarts_waits_for_its_storage(midway, model):
+    (monitor,) = midway.children("monitor")
+    monitor.suspend()
+    scratch = midway.output / ".work/index"
+    shutil.rmtree(scratch)
+    scratch.touch()
+    monitor.kill()
+    assert any("paused: cannot write to" in line for line in midway.process.stdout)
+    scratch.unlink()
+    assert midway.wait() == 0
+    midway.assert_one_record_each(TASKS)
+    assert repeats(model) == 0

@@ -8,7 +8,7 @@ import sys
 import time
 from contextlib import suppress
 
-from swarmrun.blackboard import UNAVAILABLE, Blackboard, Forgot, Superseded
+from swarmrun.blackboard import UNAVAILABLE, Blackboard, Evicted, Forgot, Superseded
 from swarmrun.blackboard.messages import Cause, Event
 from swarmrun.errors import InputError, OutputError, SwarmError
 from swarmrun.inputs.uploads import have_arrived
@@ -34,7 +34,7 @@ async def serve(config: RunConfig, board: Blackboard) -> None:
     try:
         lookout = Lookout(config)
         await _await_uploads(config, board)
-        session = _start(config, board, stopping)
+        session = await _start(config, board, stopping)
         async with lookout.following(session), serving_clients(session):
             status = await _supervise(config, session)
         await lookout.conclude(session, status)
@@ -69,17 +69,35 @@ async def _await_uploads(config: RunConfig, board: Blackboard) -> None:
         await asyncio.sleep(RETRY_SECONDS)
 
 
-def _start(config: RunConfig, board: Blackboard, stopping: asyncio.Event) -> Session:
+async def _start(config: RunConfig, board: Blackboard, stopping: asyncio.Event) -> Session:
+    """Storage that fails a new run is a mistake to report. For one under way it is an outage to wait out."""
+    give_up_at = time.monotonic() + seconds(config.spec.termination.startup_deadline)
     try:
-        return Session(config, board, stopping)
-    except OSError as error:
-        raise OutputError(
-            f"cannot write to {error.filename or config.output_location}: {error.strerror}"
-        ) from None
-    except sqlite3.OperationalError as error:
-        raise OutputError(f"cannot index the inputs in {config.scratch}: {error}") from None
+        while True:
+            try:
+                return Session(config, board, stopping)
+            except OSError as error:
+                problem = f"cannot write to {error.filename or config.output_location}: {error.strerror}"
+            except sqlite3.OperationalError as error:
+                problem = f"cannot index the inputs in {config.scratch}: {error}"
+            if time.monotonic() > give_up_at or await _is_new(board):
+                raise OutputError(problem)
+            paused = Status(
+                reason="OutputUnavailable", message=clip(problem), observed_generation=config.generation
+            )
+            await _publish(board, paused)
+            await asyncio.sleep(1)
     finally:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
+
+
+async def _is_new(board: Blackboard) -> bool:
+    try:
+        with suppress(*UNAVAILABLE):
+            await board.run_id()
+    except Evicted:
+        return True
+    return False
 
 
 async def _supervise(config: RunConfig, session: Session) -> Status:
