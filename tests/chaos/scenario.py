@@ -101,6 +101,8 @@ class Scenario:
         worker["maxOutputTokens"] = OUTPUT_TOKENS
         if self.protocol:
             worker["consensus"] = {"protocol": self.protocol, "replicas": PROTOCOLS[self.protocol][0]}
+        if self.protocol not in (None, "raft") and faults.freeze_an_agent_past_its_lease in self.faults:
+            worker["consensus"]["timeout"] = "2s"  # A panel's patience is then shorter than the lease.
         if self.protocol in ("majority", "byzantine", "gossip"):
             worker["consensus"]["fields"] = ["sentiment"]
         if self.spawning:

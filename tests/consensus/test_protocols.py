@@ -13,6 +13,7 @@ from swarmrun.consensus.statements import Signer, Statement, is_signed
 from swarmrun.spec.consensus import Consensus
 from swarmrun_agent.consensus.protocols import PROTOCOLS
 from swarmrun_agent.consensus.protocols.crdt import merge, stamped
+from swarmrun_agent.consensus.protocols.raft import Call, Raft
 from swarmrun_agent.consensus.protocols.replica import ABSTAIN, NO_QUORUM, Terms
 from swarmrun_agent.consensus.protocols.tally import standing
 
@@ -73,6 +74,18 @@ def test_a_winner_is_named_just_when_no_further_vote_could_change_it(cast, quoru
 def test_raft_makes_one_call():
     verdict, asked, _ = confer("raft", "ABCDE")
     assert (verdict.value, asked) == ("A", [0])
+
+
+def test_a_deposed_raft_leader_waits_a_whole_timeout_before_it_stands_again():
+    leader = Raft.restore(Terms(0, 3, 2))
+    leader.speak()
+    leader.receive(1, Call("grant", 1, None, 0, False))
+    leader.answer("A")
+    for _ in range(20):
+        leader.tick()
+    leader.receive(2, Call("request-vote", 2, None, 0, False))  # Its log is behind, so it gets no vote.
+    leader.tick()
+    assert (leader.role, leader.term, leader.voted_for) == ("follower", 2, None)
 
 
 def test_byzantine_replaces_an_outvoted_primary_without_waiting():

@@ -64,16 +64,21 @@ async def test_a_lost_hosts_member_goes_to_the_chair_and_its_late_vote_is_refuse
     assert not await board.redis.keys("*inbox:b")
 
 
-async def test_a_panel_times_out_only_once_nobody_is_asking_a_model(board, hosts):
+async def test_a_panel_times_out_only_once_nobody_is_asking_a_model_or_may_be_dead(board, hosts):
     chair, other = hosts
     faulty = {"type": "replica:faulty", "replica": 0, "reason": "it equivocated"}
     await other.relay([turn(other.member, asking=True, notes=[faulty, faulty])])
     await asyncio.sleep(0.05)
+    await board.heartbeat(other.name, other.session)
     await chair.relay(polls=["0"])
     assert not await events(board, "consensus:failed")
 
     await other.relay([turn(other.member, answer="yes")])
     await asyncio.sleep(0.05)
+    await chair.relay(polls=["0"])
+    assert not await events(board, "consensus:failed")
+
+    await board.heartbeat(other.name, other.session)
     await chair.relay(polls=["0"])
     (report,) = await chair.letters(panels.Report)
     assert (report.ending, report.answers, report.faulty) == ("timeout", ["yes"], [0])

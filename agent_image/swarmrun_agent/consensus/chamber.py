@@ -83,13 +83,14 @@ class Chamber:
             if (now := time.monotonic()) - ticked_at >= REST_SECONDS:
                 self._tick(ticked_at := now)
             turns, polls = self._turns(), []
-            self.voters.start_calls(room())
             if due := now - polled_at >= POLL_SECONDS:
                 polls, polled_at = list(self.reports), now
             workers = {} if leaving() else dict.fromkeys(self.chairs, True)
             if turns or self._summons or polls or workers != offered or (due and self._read != acknowledged):
                 offered, acknowledged = workers, self._read
                 await self._send(workers, turns, polls)
+            # An answer keeps its place until it is stored, so a crash loses no more than `concurrency` calls.
+            self.voters.start_calls(room() - sum(each.has_new_answer for each in self._marked))
             alarm = asyncio.get_running_loop().call_later(REST_SECONDS, self._changed.set)
             await self._changed.wait()
             alarm.cancel()

@@ -133,15 +133,27 @@ local function report(panel)
   send(panel.chair, letter(panel, "Report", fields))
 end
 
+-- A host that has died or frozen is no fault of the task, so a panel waits until that host has lost its seat.
+local function hosts_outlived(panel, moment)
+  for _, address in ipairs(panel.hosts) do
+    local last_beat = tonumber(redis.call("ZSCORE", prefix .. "beats", address.name) or 0)
+    if address.name ~= caller.name and last_beat <= moment then
+      return false
+    end
+  end
+  return true
+end
+
 -- Calls that are under way at a verdict are paid for, so they get one phase to come into the record.
 local function conclude_if_due(panel)
   local quiet_for, busy = state.clock - panel.progressAt, anyone_asking(panel)
+  local patience = panel.timeout * (panel.retries + 1)
   if panel.verdict then
     panel.ending = (not busy or quiet_for > panel.timeout) and (panel.decided and "decided" or "no-quorum") or nil
   elseif not busy and panel.stopped and quiet_for > LAST_WORDS then
     panel.ending = "stopped"
-  elseif not busy and not panel.stopped and quiet_for > panel.timeout * (panel.retries + 1) then
-    panel.ending = "timeout"
+  elseif not busy and not panel.stopped and quiet_for > patience then
+    panel.ending = hosts_outlived(panel, panel.progressAt + patience) and "timeout" or nil
   end
   if not panel.ending then
     return

@@ -46,9 +46,10 @@ class Raft(Replica):
             self._lead()
 
     def tick(self) -> None:
-        self.silence += 1
+        # A leader runs no election timer, or once deposed it would at once depose its successor.
+        self.silence = 0 if self.role == "leader" else self.silence + 1
         patience = TICKS_PER_PHASE + self._dice(self.term).randint(1, self.terms.replicas)
-        if self.role != "leader" and self.silence >= patience:
+        if self.silence >= patience:
             self._campaign()
         else:
             self.speak()
