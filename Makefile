@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# The tests start hundreds of processes, each of which would otherwise compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo install test test-local test-cluster chaos lint generate bench redis
 

@@ -14,7 +14,8 @@ from benchmarks.harness.measuring import Cost
 from benchmarks.harness.model import MockModel
 from benchmarks.harness.swarm import classify_rows
 from tests.support.collector import Collector
-from tests.support.prometheus import fetch, free_port
+from tests.support.ports import free_port
+from tests.support.prometheus import fetch
 
 ROWS, TURNS = 50_000, 3
 

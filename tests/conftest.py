@@ -7,6 +7,7 @@ from swarmrun.blackboard import Blackboard
 from tests.support.local_run import LocalRun
 from tests.support.model_server import ModelServer
 from tests.support.object_store import bucket, s3_endpoint  # noqa: F401
+from tests.support.ports import free_port
 from tests.support.redis_server import RedisServer
 
 
@@ -52,7 +53,7 @@ async def board(redis_server):
 
 @pytest.fixture
 def model():
-    server = ModelServer().start()
+    server = ModelServer(port=free_port()).start()
     yield server
     server.stop()
 

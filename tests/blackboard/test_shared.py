@@ -3,9 +3,8 @@
 import asyncio
 import os
 import re
-import socket
 import sys
-from contextlib import ExitStack, aclosing
+from contextlib import aclosing
 from importlib.resources import files
 
 import pytest
@@ -19,6 +18,7 @@ from swarmrun.local.launcher import local_config
 from swarmrun.spec.manifest import load_manifest
 from tests.support.board_actors import Agent, open_board
 from tests.support.local_run import reviews
+from tests.support.ports import free_port
 from tests.support.redis_cluster import cluster_files
 from tests.support.waiting import wait_for
 
@@ -29,10 +29,7 @@ def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     for name, text in cluster_files("localhost").items():
         (folder / name).write_text(text)
-    with ExitStack() as free:
-        ports = [
-            free.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(6)
-        ]
+    ports = [free_port() for _ in range(6)]
     script = f"cd {folder}; sh cluster.sh {folder} localhost 127.0.0.1 {' '.join(map(str, ports))}"
     nodes = Child.program(["sh", "-c", script], os.environ, folder / "log")
     try:

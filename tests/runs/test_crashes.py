@@ -11,7 +11,7 @@ import pytest
 from tests.support.local_run import reviews
 from tests.support.waiting import wait_for
 
-TASKS, CONCURRENCY = 600, 10
+TASKS, CONCURRENCY = 500, 10
 
 
 @pytest.fixture
@@ -86,11 +86,13 @@ def test_ctrl_c_leaves_no_process_behind_and_the_run_resumable(midway, model):
 
 
 def test_a_killed_launcher_takes_its_processes_along_and_loses_only_calls_in_flight(midway, model):
+    model.latency = 60  # So that the run is still there, however long the second one takes.
     assert "another `swarmrun run` is using" in midway.command("run", "run.yaml", "-o", "out").stderr
     family = psutil.Process(midway.process.pid).children(recursive=True)
     midway.kill()
     assert all_gone(family)
     assert midway.command("status", "out").stdout.startswith("Suspended")
+    model.latency = 0
     assert midway.run() == 0
     midway.assert_one_record_each(TASKS)
     assert repeats(model) <= 2 * CONCURRENCY

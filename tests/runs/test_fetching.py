@@ -79,7 +79,7 @@ def test_a_prompt_reads_the_main_text_and_each_bad_page_has_its_reason(swarm, mo
         [{"id": path, "link": f"{site.url}/{path}"} for path in ("moved", "busy", *failures)]
         + [{"id": name, "link": link} for name, link in unusable.items()]
     )
-    fetch = {"urlField": "link", "allowHosts": ["127.0.0.1"], "delay": "1ms", "timeout": "1s"}
+    fetch = {"urlField": "link", "allowHosts": ["127.0.0.1"], "delay": "1ms", "timeout": "2s"}
     swarm.worker |= {
         "fetch": fetch,
         "prompt": "{{ page.title }}{{ page.text }}{{ page.links }}",

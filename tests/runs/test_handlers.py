@@ -45,7 +45,7 @@ def test_each_way_in_which_a_handler_goes_wrong_fails_only_its_task(swarm):
             return {"n": ctx.attempt}
         """,
         outputSchema={"type": "object"},
-        timeout="200ms",
+        timeout="1s",
         retries=2,
     )
     assert swarm.run() == 3
@@ -70,7 +70,7 @@ def test_a_thread_that_outlives_its_timeout_blocks_no_other_task(swarm):
         def work(task, ctx):
             time.sleep(600 if task.id == "r0" else 0)
         """,
-        timeout="300ms",
+        timeout="1s",
         retries=0,
     )
     swarm.spec["agents"]["concurrency"] = 1

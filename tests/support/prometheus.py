@@ -1,17 +1,12 @@
 """A real Prometheus, scraping ports of this machine."""
 
 import json
-import socket
 import subprocess
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
+from tests.support.ports import free_port
 from tests.support.programs import program
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def fetch(port, path, headers=()):

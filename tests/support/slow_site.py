@@ -2,7 +2,6 @@
 
 import json
 import re
-import threading
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -10,6 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from ruamel.yaml import YAML
+
+from tests.support.serving import serving
 
 EXAMPLE = Path(__file__).parents[2] / "examples/web-research/swarmrun.yaml"
 
@@ -39,12 +40,8 @@ def slow_site(pages, latency):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Pages) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", requests
-        finally:
-            server.shutdown()
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), Pages)) as host:
+        yield f"http://{host}", requests
 
 
 def crawl_of(site, tier):

@@ -3,11 +3,13 @@ import pytest
 
 from swarmrun.client import Swarm
 from swarmrun.errors import SwarmError
+from tests.support.waiting import wait_for
 
 HANDLER = """
     import asyncio
     async def work(task, ctx):
-        await asyncio.sleep(task.payload.get("sleep", 0))
+        while not (ctx.home / task.payload.get("awaits", "")).exists():
+            await asyncio.sleep(0.02)
         return 6 / task.payload["n"]
 """
 
@@ -32,14 +34,15 @@ def test_an_open_run_does_what_is_dispatched_and_emits_every_coordinator_event(m
         with pytest.raises(SwarmError, match="did you mean 'work'"):
             run.dispatch({}, worker="wrok")
 
-        slow = run.dispatch({"n": 1, "sleep": 1.5}, priority="high")
+        slow = run.dispatch({"n": 1, "awaits": "go"}, priority="high")
         with pytest.raises(TimeoutError):
             run.wait_for_task(slow, timeout=0.3)
-        (first,) = run.agents()
+        (first,) = wait_for(lambda: [each for each in run.agents() if each.current_task])
         assert (first.type, first.status, first.current_task) == (None, "busy", slow)
         assert (first.completed_tasks, first.failed_tasks) == (1, 1)
         kill("monitor")
         kill("agent", SWARMRUN_AGENT_NAME=first.id)
+        (swarm.folder / "go").touch()
         assert run.wait_for_task(slow).result == 6
 
         extra = run.spawn_agent("work")

@@ -16,8 +16,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from swarmrun_operator import metrics as operator_metrics
 from tests.support.local_run import LocalRun, reviews
 from tests.support.model_server import ModelServer, Reply, error, sentiment
+from tests.support.ports import free_port
 from tests.support.programs import program
-from tests.support.prometheus import Prometheus, fetch, free_port
+from tests.support.prometheus import Prometheus, fetch
 from tests.support.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]
