@@ -1,6 +1,7 @@
 """The manifest's reference page, generated from the models: `python -m swarmrun.spec.reference` prints it."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,8 @@ from swarmrun.spec.crd import structural_schema
 from swarmrun.spec.run import Spec
 from swarmrun.spec.status import Status
 
+# A bound from here on only keeps numbers exact, and says nothing to a reader.
+_VAST = 10**9
 _HEADER = """\
 <!-- Generated from swarmrun/spec by `make generate`. -->
 # Manifest reference
@@ -20,25 +23,28 @@ characters, and a `spec`. A duration is written as `90s`, `15m` or `2h30m`. On a
 
 
 def reference() -> str:
-    return "\n".join(
-        [_HEADER, *_tables("spec", structural_schema(Spec)), *_tables("status", structural_schema(Status))]
-    )
+    headings: dict[str, str] = {}
+    parts = {"spec": Spec, "status": Status}
+    tables = (_tables(path, structural_schema(model), headings) for path, model in parts.items())
+    return "\n".join([_HEADER, *(line for lines in tables for line in lines)])
 
 
-def _tables(path: str, schema: dict[str, Any]) -> Iterator[str]:
-    if "items" in schema:
-        yield from _tables(f"{path}[]", schema["items"])
-    if not (fields := schema.get("properties")):
-        return
+def _tables(path: str, schema: dict[str, Any], headings: dict[str, str]) -> Iterator[str]:
+    """`headings` has the path of each set of fields so far, so that one that recurs is shown once."""
     yield f"## `{path}`\n\n| Field | Type | Default | Meaning |\n|---|---|---|---|"
-    for name, field in fields.items():
-        default = "" if field.get("default", {}) == {} else f"`{json.dumps(field['default']).strip(chr(34))}`"
-        if name in schema.get("required", ()):
-            default = "required"
-        yield f"| `{name}` | {_kind(field)} | {default} | {field.get('description', '')} |"
+    below = {}
+    for name, field in schema["properties"].items():
+        kind, inner = _kind(field), field.get("items", field)
+        if "properties" in inner:
+            its_path = f"{path}.{name}" + "[]" * ("items" in field)
+            if (heading := headings.setdefault(json.dumps(inner["properties"]), its_path)) == its_path:
+                below[its_path] = inner
+            kind = f"[{kind}](#{re.sub('[^a-z]', '', heading.lower())})"
+        default = "required" if name in schema.get("required", ()) else _default(field)
+        yield f"| `{name}` | {kind} | {default} | {field.get('description', '')} |"
     yield ""
-    for name, field in fields.items():
-        yield from _tables(f"{path}.{name}", field)
+    for its_path, inner in below.items():
+        yield from _tables(its_path, inner, headings)
 
 
 def _kind(field: dict[str, Any]) -> str:
@@ -48,7 +54,19 @@ def _kind(field: dict[str, Any]) -> str:
         return f"list of {_kind(field['items'])}"
     if field.get("pattern") == DURATION_PATTERN:
         return "duration"
-    return str(field.get("type", "any"))
+    if field.get("x-kubernetes-int-or-string"):
+        return "quantity"
+    kind = str(field.get("type", "any"))
+    if "minimum" in field and field.get("maximum", _VAST) < _VAST:
+        least = "over " * field.get("exclusiveMinimum", False) + f"{field['minimum']:,}"
+        return f"{kind}, {least} to {'under ' * field.get('exclusiveMaximum', False)}{field['maximum']:,}"
+    return kind
+
+
+def _default(field: dict[str, Any]) -> str:
+    if (default := field.get("default", "")) in ("", {}):
+        return ""
+    return f"`{default if isinstance(default, str) else json.dumps(default)}`"
 
 
 if __name__ == "__main__":

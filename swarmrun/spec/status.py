@@ -44,6 +44,8 @@ class Condition(CamelModel):
 
 
 class TaskCounts(CamelModel):
+    """The tasks by state, spawned ones included and background work left out."""
+
     total: int = 0
     unclaimed: int = 0
     """Not yet started, or waiting for a retry. When the run has ended, these are its unfinished tasks."""
@@ -71,11 +73,15 @@ class WorkerSpend(Spend):
 
 
 class UsageStatus(Spend):
+    """What has been charged to the budget."""
+
     breakdown: list[WorkerSpend] = Field(default_factory=list)
     """The spend of each worker on each tier, the largest first."""
 
 
 class SynthesisStatus(CamelModel):
+    """The synthesis, once the work has ended."""
+
     text: str
     """The start of the synthesis."""
     uri: str
@@ -89,6 +95,8 @@ class FailureSample(CamelModel):
 
 
 class AuditStatus(CamelModel):
+    """The audit trail in brief, once the work has ended."""
+
     digest: str
     """The SHA-256 that covers the whole output. A decision must name it, and then becomes part of it."""
     uri: str

@@ -1508,6 +1508,7 @@ spec:
                 description: The generation of the spec that this status describes.
                 type: integer
               tasks:
+                description: The tasks by state, spawned ones included and background work left out.
                 properties:
                   total:
                     default: 0
@@ -1634,6 +1635,7 @@ spec:
                 type: object
                 description: Present where the run uses spawning, a referee or a queen.
               usage:
+                description: What has been charged to the budget.
                 properties:
                   tokens:
                     default: 0
@@ -1686,6 +1688,7 @@ spec:
                 type: object
                 default: {}
               synthesis:
+                description: The synthesis, once the work has ended.
                 properties:
                   text:
                     description: The start of the synthesis.
@@ -1698,6 +1701,7 @@ spec:
                 - uri
                 type: object
               audit:
+                description: The audit trail in brief, once the work has ended.
                 properties:
                   digest:
                     description: The SHA-256 that covers the whole output. A decision must name it, and then becomes part of it.
