@@ -1,3 +1,5 @@
+import json
+
 import psutil
 import pytest
 
@@ -118,3 +120,17 @@ def test_what_is_too_deep_or_too_large_is_refused_and_the_run_goes_on(manifest, 
 def test_a_run_that_is_closed_without_tasks_says_so(manifest, swarm):
     status = Swarm.start(manifest, swarm.output).close()
     assert (status.phase, status.reason) == ("Failed", "NoTasks")
+
+
+def test_specialized_built_in_workers_take_dispatched_tasks_under_a_queen_and_raft(swarm, model):
+    fact = {"entity": "Water", "attribute": "boils at", "value": "100 °C", "passage": "boils at 100 °C"}
+    model.script = lambda call: json.dumps({"sentiment": "neutral", "entities": [], "facts": [fact]})
+    names, consensus = ("ultralearn", "optimize"), {"protocol": "raft"}
+    swarm.spec |= {"open": True, "inputs": [], "topology": "hierarchical", "strategy": "specialized"}
+    swarm.spec["workers"] = [{"name": name, "builtin": name, "consensus": consensus} for name in names]
+    swarm.spec["agents"]["max"] = 8
+    with Swarm.start(swarm.folder / swarm.write(), swarm.output) as run:
+        learner, _ = map(run.spawn_agent, names)
+        record = run.wait_for_task(run.dispatch({"text": "Water boils at 100 °C."}, worker="ultralearn"))
+    assert (record.claimed_by, record.consensus["decidedBy"]) == (learner.id, "leader")
+    assert record.result["facts"][0].items() >= fact.items()
