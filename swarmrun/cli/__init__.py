@@ -2,18 +2,31 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from swarmrun.cli.text import printable
 from swarmrun.errors import SwarmError
 from swarmrun.outputs.layout import ResultFormat, Selection, TrailPart
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> None:
+        """An error that the user can mend is one line, with no traceback."""
+        try:
+            super().invoke(ctx)
+        except BrokenPipeError:  # As in `swarmrun results out | head`.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (SwarmError, OSError) as error:
+            typer.echo(printable(f"error: {error}"), err=True)
+            raise typer.Exit(2) from None
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Run a swarm of LLM agents over many documents, here or on Kubernetes.",
     no_args_is_help=True,
     add_completion=False,
@@ -30,17 +43,6 @@ Reviewed = Annotated[
 Earlier = Annotated[str | None, typer.Option("--reuse", help="An earlier output, in place of spec.reuse.")]
 ToFile = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file, and do not print.")]
 Comment = Annotated[str | None, typer.Option("--comment", "-m", help="Your reasons, for the audit trail.")]
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except BrokenPipeError:  # As in `swarmrun results out | head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (SwarmError, OSError) as error:
-        typer.echo(printable(f"error: {error}"), err=True)
-        raise typer.Exit(2) from None
 
 
 @app.command()
@@ -68,10 +70,7 @@ def run(
     import_redis_alone()
     from swarmrun.cli.run import run_manifest
 
-    with _plain_errors():
-        raise typer.Exit(
-            run_manifest(file, output, reuse, retry_failed=retry_failed, metrics_port=metrics_port)
-        )
+    raise typer.Exit(run_manifest(file, output, reuse, retry_failed=retry_failed, metrics_port=metrics_port))
 
 
 @app.command()
@@ -93,13 +92,12 @@ def init(
     settings = {name: value for name, value in given.items() if value} | (
         {"columns": columns.split(",")} if columns else {}
     )
-    with _plain_errors():
-        text = draft_manifest(data, output.parent if output else Path(), settings, model, base_url)
-        if output:
-            save_draft(text, output)
-            typer.echo(printable(f"Wrote {output}. Edit its instructions, then try `swarmrun estimate`."))
-        else:
-            typer.echo(text, nl=False)
+    text = draft_manifest(data, output.parent if output else Path(), settings, model, base_url)
+    if output:
+        save_draft(text, output)
+        typer.echo(printable(f"Wrote {output}. Edit its instructions, then try `swarmrun estimate`."))
+    else:
+        typer.echo(text, nl=False)
 
 
 @app.command()
@@ -107,8 +105,7 @@ def validate(file: Manifest) -> None:
     """Check a manifest and read its inputs, without calling a model."""
     from swarmrun.cli.validate import validate_manifest
 
-    with _plain_errors():
-        typer.echo(printable(validate_manifest(file)))
+    typer.echo(printable(validate_manifest(file)))
 
 
 @app.command()
@@ -120,8 +117,7 @@ def estimate(
     """Predict a run's tasks, tokens and cost, without calling a model."""
     from swarmrun.cli.estimate import estimate_manifest
 
-    with _plain_errors():
-        typer.echo(printable(estimate_manifest(file, reuse, as_json=as_json)))
+    typer.echo(printable(estimate_manifest(file, reuse, as_json=as_json)))
 
 
 @app.command()
@@ -131,8 +127,7 @@ def workers(
     """List the built-in workers, with their defaults."""
     from swarmrun.cli.workers import describe_worker, list_workers
 
-    with _plain_errors():
-        typer.echo(describe_worker(name) if name else list_workers())
+    typer.echo(describe_worker(name) if name else list_workers())
 
 
 @app.command()
@@ -141,10 +136,9 @@ def submit(file: Manifest, namespace: Namespace = None, context: Context = None)
     from swarmrun.cluster import submission
     from swarmrun.spec.manifest import load_manifest
 
-    with _plain_errors():
-        submitted = submission.submit(load_manifest(file), file.parent, namespace, context)
-        where = f"{submitted.name} --namespace {submitted.cluster.namespace}"
-        typer.echo(f"Submitted. Follow it with `swarmrun status {where}`.")
+    submitted = submission.submit(load_manifest(file), file.parent, namespace, context)
+    where = f"{submitted.name} --namespace {submitted.cluster.namespace}"
+    typer.echo(f"Submitted. Follow it with `swarmrun status {where}`.")
 
 
 @app.command()
@@ -158,11 +152,8 @@ def status(
     from swarmrun.cli.summary import summary
     from swarmrun.cli.targets import run_status
 
-    with _plain_errors():
-        found = run_status(target, namespace, context)
-        typer.echo(
-            found.model_dump_json(indent=2, exclude_none=True) if as_json else printable(summary(found))
-        )
+    found = run_status(target, namespace, context)
+    typer.echo(found.model_dump_json(indent=2, exclude_none=True) if as_json else printable(summary(found)))
 
 
 @app.command()
@@ -171,8 +162,7 @@ def watch(target: Target, namespace: Namespace = None, context: Context = None) 
     from swarmrun.cli.targets import await_run
     from swarmrun.cli.watch import watch_run
 
-    with _plain_errors():
-        raise typer.Exit(watch_run(await_run(target, namespace, context), target))
+    raise typer.Exit(watch_run(await_run(target, namespace, context), target))
 
 
 @app.command()
@@ -189,8 +179,7 @@ def ui(
     from swarmrun.cli.targets import await_run
     from swarmrun.cli.ui import serve_page
 
-    with _plain_errors():
-        asyncio.run(serve_page(await_run(target, namespace, context), port, open_browser=open_browser))
+    asyncio.run(serve_page(await_run(target, namespace, context), port, open_browser=open_browser))
 
 
 @app.command(hidden=True)
@@ -200,9 +189,8 @@ def journal(output: str, after: int = 0) -> None:
     from swarmrun.outputs.store import Store
     from swarmrun.outputs.transfer import pack
 
-    with _plain_errors():
-        first, revision = split_revision(output)
-        pack(Store(revision_location(first, revision or 1)), after, sys.stdout.buffer)
+    first, revision = split_revision(output)
+    pack(Store(revision_location(first, revision or 1)), after, sys.stdout.buffer)
 
 
 @app.command()
@@ -223,8 +211,7 @@ def results(
     from swarmrun.cli.results import print_results
     from swarmrun.cli.targets import find_run
 
-    with _plain_errors():
-        raise typer.Exit(print_results(find_run(target, namespace, context), selection, form, output))
+    raise typer.Exit(print_results(find_run(target, namespace, context), selection, form, output))
 
 
 @app.command("reject", help="End a run that awaits approval, without publishing its output.")
@@ -240,9 +227,8 @@ def decide(
     from swarmrun.cli import review
     from swarmrun.cli.targets import find_run
 
-    with _plain_errors():
-        found, approved = find_run(target, namespace, context), called.command.name == "approve"
-        typer.echo(printable(review.decide(found, "Approved" if approved else "Rejected", digest, comment)))
+    found, approved = find_run(target, namespace, context), called.command.name == "approve"
+    typer.echo(printable(review.decide(found, "Approved" if approved else "Rejected", digest, comment)))
 
 
 @app.command()
@@ -257,5 +243,4 @@ def audit(
     from swarmrun.cli import review
     from swarmrun.cli.targets import find_run
 
-    with _plain_errors():
-        raise typer.Exit(review.audit(find_run(target, namespace, context), digest, show))
+    raise typer.Exit(review.audit(find_run(target, namespace, context), digest, show))

@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 from swarmrun.cli.progress import Progress
-from swarmrun.cli.summary import summary
+from swarmrun.cli.summary import EXIT_CODES, summary
 from swarmrun.cli.text import printable
 from swarmrun.errors import SwarmError
 from swarmrun.local.launcher import could_not_begin, local_config, run_locally
@@ -14,15 +14,6 @@ from swarmrun.outputs.reader import OutputReader
 from swarmrun.spec import Phase, SwarmRun
 from swarmrun.spec.manifest import load_manifest
 from swarmrun.spec.reuse import Reuse
-
-EXIT_CODES = {
-    Phase.SUCCEEDED: 0,
-    Phase.FAILED: 1,
-    Phase.REJECTED: 1,
-    Phase.PARTIAL: 3,
-    Phase.AWAITING_APPROVAL: 4,
-    Phase.SUSPENDED: 130,
-}
 
 
 def with_reuse(manifest: SwarmRun, earlier: str | None) -> SwarmRun:

@@ -1,7 +1,16 @@
-"""A status in words."""
+"""A status in words, and as an exit code."""
 
-from swarmrun.spec import Status
+from swarmrun.spec import Phase, Status
 from swarmrun.spec.status import Spend
+
+EXIT_CODES = {
+    Phase.SUCCEEDED: 0,
+    Phase.FAILED: 1,
+    Phase.REJECTED: 1,
+    Phase.PARTIAL: 3,
+    Phase.AWAITING_APPROVAL: 4,
+    Phase.SUSPENDED: 130,
+}
 
 
 def dollars(usd: float) -> str:

@@ -16,8 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from swarmrun.cli.progress import Progress, pace
-from swarmrun.cli.run import EXIT_CODES
-from swarmrun.cli.summary import spend, summary, task_counts
+from swarmrun.cli.summary import EXIT_CODES, spend, summary, task_counts
 from swarmrun.cli.targets import Run
 from swarmrun.cli.text import printable
 from swarmrun.spec import Status

@@ -12,7 +12,7 @@ from swarmrun.code.outline import outline
 from swarmrun.outputs.records import Task
 from swarmrun_agent.builtin.shared import measurements
 from swarmrun_agent.builtin.shared.dependencies import Resolver
-from swarmrun_agent.builtin.shared.reporting import json_lines
+from swarmrun_agent.builtin.shared.reporting import commonest, json_lines
 from swarmrun_agent.builtin.shared.unit import file_of
 from swarmrun_agent.failures import TaskFailed
 from swarmrun_agent.markdown import code
@@ -82,14 +82,9 @@ def report(results: Results, files: Files) -> str:
         "Most imported": Counter({path: len(users) for path, users in importers.items() if users}),
         "Most used from elsewhere": Counter(module for row in rows.values() for module in row["external"]),
     }
-    text = "".join(f"- {title}: {_most(counts)}\n" for title, counts in lines.items() if counts)
+    text = commonest(lines, code)
     if broken:
         text += (
             f"- Files with syntax that could not be parsed: {len(broken):,}, such as {code(min(broken))}\n"
         )
     return f"The dependency map of {len(rows):,} source files is in {code(written)}.\n\n{text}"
-
-
-def _most(counts: Counter[str]) -> str:
-    ranked = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
-    return ", ".join(f"{code(name)} ({count:,})" for name, count in ranked[:10])

@@ -11,7 +11,7 @@ from swarmrun.outputs.records import Task
 from swarmrun.spec.builtin.schemas import ENTITY, FACT, SENTIMENTS, many, one_of, record
 from swarmrun_agent.builtin.shared.asking import ask
 from swarmrun_agent.builtin.shared.facts import Fact, key_of
-from swarmrun_agent.builtin.shared.reporting import SHOWN, dropped, entries, json_lines, prose
+from swarmrun_agent.builtin.shared.reporting import commonest, dropped, entries, json_lines, prose
 from swarmrun_agent.failures import TaskFailed
 from swarmrun_agent.markdown import code
 from swarmrun_agent.sharing.reports import Files, Results
@@ -24,19 +24,14 @@ _INSTRUCTIONS = (
     "exactly."
 )
 _ANSWER = record(sentiment=one_of(*SENTIMENTS), entities=many(ENTITY), facts=many(FACT))
+_REMEMBERED = {"entity", "attribute", "value", "passage", "importance"}
 _SHORTEST_PASSAGE, _PAGE_CHARS, _LINKS = 10, 32_000, 20
 
 
 async def work(task: Task, ctx: Context) -> dict[str, Any]:
     row = task.payload
     nothing: dict[str, Any] = {"sentiment": None, "entities": [], "facts": [], "links": [], "dropped": 0}
-    if row.keys() >= {
-        "entity",
-        "attribute",
-        "value",
-        "passage",
-        "importance",
-    }:  # From an earlier run's memory.
+    if row.keys() >= _REMEMBERED:  # From an earlier run's memory.
         try:
             fact = msgspec.to_builtins(msgspec.convert(row, Fact))
         except msgspec.ValidationError as error:
@@ -97,11 +92,5 @@ def report(results: Results, files: Files) -> str:
         sentiments.update(filter(None, [found["sentiment"]]))
         names.update(each["name"] for each in found["entities"])
         facts += len(found["facts"])
-    lines = "".join(
-        f"- {title}: "
-        + ", ".join(f"{prose(name)} ({count:,})" for name, count in counts.most_common(SHOWN))
-        + "\n"
-        for title, counts in (("Sentiment", sentiments), ("Most named", names))
-        if counts
-    )
+    lines = commonest({"Sentiment": sentiments, "Most named": names}, prose)
     return f"Facts: {facts:,}, in {code(written)}. Entities: {len(names):,}.{dropped(results)}\n\n{lines}"

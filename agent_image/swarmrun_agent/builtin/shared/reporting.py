@@ -1,5 +1,6 @@
 """The parts that most reports have."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -39,6 +40,16 @@ def json_lines(rows: Iterable[Any]) -> Iterator[str]:
 def dropped(results: Results, why: str = "they did not match the source") -> str:
     count = sum(record["result"]["dropped"] for record in results)
     return f" Dropped, since {why}: {count:,}." if count else ""
+
+
+def commonest(lists: dict[str, Counter[str]], shown: Callable[[str], str]) -> str:
+    """A line for each list that has anything, with its ten commonest names."""
+
+    def names(counts: Counter[str]) -> str:
+        ranked = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
+        return ", ".join(f"{shown(name)} ({count:,})" for name, count in ranked[:10])
+
+    return "".join(f"- {title}: {names(counts)}\n" for title, counts in lists.items() if counts)
 
 
 def first_few(ranked: list[Entry], line: Callable[[Entry], str]) -> str:
