@@ -12,7 +12,7 @@ from benchmarks.harness.isolation import is_isolated, start_again_isolated
 
 USUAL = ["model-calls", "empty-tasks", "slow-model", "documents", "many-agents", "small-jobs", "dispatch"]
 # These take many minutes each, and run only when named.
-LONG = ["ten-million", "telemetry"]
+LONG = ["ten-million", "swarming", "consensus", "telemetry"]
 
 
 def scenario(name: str) -> ModuleType:
@@ -26,6 +26,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("scenarios", nargs="*", default=USUAL, help=listed)
     parser.add_argument("--scale", type=float, default=1, help="a share of the full size, for a trial")
     parser.add_argument("--no-peers", action="store_true", help="a trial of SwarmRun alone")
+    parser.add_argument("--only", default="", metavar="REGEX", help="a trial of some of a scenario's cases")
     parser.add_argument("--save", action="store_true", help="keep a trial's figures, as a full run's are")
     arguments = parser.parse_args()
     if unknown := set(arguments.scenarios) - {*USUAL, *LONG}:
@@ -55,7 +56,7 @@ def take(name: str, options: Options) -> Figures:
 
 def main() -> None:
     arguments = parse()
-    options = Options(arguments.scale, not arguments.no_peers)
+    options = Options(arguments.scale, not arguments.no_peers, arguments.only)
     if not is_isolated():
         prepare(arguments.scenarios, options)
         start_again_isolated()

@@ -1,5 +1,7 @@
 """What the scenarios share: isolation, measuring, the mock model, and the way from figures to the docs."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +13,10 @@ class Options(NamedTuple):
 
     scale: float = 1
     peers: bool = True
+    only: str = ""
 
     def sized(self, full: int) -> int:
         return max(1, round(full * self.scale))
+
+    def chosen(self, cases: Iterable[str]) -> list[str]:
+        return [case for case in cases if re.search(self.only, case)]
