@@ -2,7 +2,7 @@
 
 import math
 
-from swarmrun.blackboard.messages import Amount, Shortfall, Snapshot, SynthesisShare
+from swarmrun.blackboard.messages import Amount, Rules, Shortfall, Snapshot, SynthesisShare
 from swarmrun.launch import RunConfig
 from swarmrun.prices import NANODOLLARS, rates_for
 from swarmrun.spec import Spec, Synthesis
@@ -33,6 +33,12 @@ def raised_allowance(caps: dict[str, int], board: Snapshot) -> Amount | None:
         running_low |= allowed < min(limit, needed + headroom // 2)
         setattr(raised, unit, max(allowed, min(limit, needed + headroom)))
     return raised if running_low else None
+
+
+def weight_of_unread(rules: Rules, board: Snapshot) -> float:
+    """The part of the remaining budget that is held back for results which the synthesis has yet to read."""
+    left = {unit: max(1, limit - getattr(board.spent, unit)) for unit, limit in rules.cap.items()}
+    return max(rules.synthesis.per_byte[unit] * board.unread / amount for unit, amount in left.items())
 
 
 def synthesis_output_limit(spec: Spec, synthesis: Synthesis) -> int:

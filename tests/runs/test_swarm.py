@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import threading
 
 from swarmrun.outputs.journal import Journal
 from swarmrun.outputs.store import Store
@@ -131,6 +132,25 @@ def test_the_share_held_back_for_synthesis_is_given_back_to_the_tasks(swarm, mod
     assert 0.9 * 200_000 <= model.tokens <= 200_000
     assert swarm.summary["synthesis"]["text"].startswith("A summary of")
     assert set(model.answered.values()) == {1}
+
+
+def test_full_parts_are_summarised_once_and_before_their_share_holds_calls_back(swarm, model):
+    summarising = threading.Event()
+
+    async def script(call):
+        if "JSON" not in call.system:
+            summarising.set()
+        while "review 00999" in call.user and not summarising.is_set():  # The run cannot end without it.
+            await asyncio.sleep(0.01)
+        return sentiment(call)
+
+    model.script = script
+    swarm.rows(reviews(1000))
+    synthesis = {"instructions": "Sum up.", "maxInputBytes": 4000, "maxOutputTokens": 200}
+    swarm.spec |= {"budget": {"tokens": 400_000}, "synthesis": synthesis}
+    assert swarm.run() == 0
+    read = "".join(call.user for call in model.calls if "JSON" not in call.system)
+    assert sorted(re.findall(r"review (\d+)", read)) == [f"{number:05}" for number in range(1000)]
 
 
 def test_a_synthesis_may_have_a_schema_and_its_failure_leaves_the_results(swarm, model):

@@ -90,7 +90,7 @@ class TaskIndex:
         worker = self._workers[task.worker]
         ttl, settings = task.ttl_ms or worker.ttl_ms, None
         if ttl or task.model or task.max_tokens:
-            given = {"model": task.model, "maxTokensPerExecution": task.max_tokens}
+            given = {"ttlMs": ttl, "model": task.model, "maxTokensPerExecution": task.max_tokens}
             settings = _encode(given | {"expiresAt": ttl and created_at + ttl}).decode()
         return RANKS[task.priority or worker.priority], task.area if self.steered else "", settings
 

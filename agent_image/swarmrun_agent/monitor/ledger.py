@@ -67,6 +67,8 @@ class Ledger:
         self.watcher: Callable[[Event], None] | None = None
         # The workers whose tasks are not to be posted yet.
         self.held_back: set[str] = set()
+        # How often each spawned id has been found taken, so that numbering it goes on from there.
+        self._repeats: Counter[str] = Counter()
         self._keeping_records = False
         self._backlog: Counter[str] | None = None
         # After a crash, a task's outcome can be read before the step that creates the task is repeated.
@@ -132,9 +134,10 @@ class Ledger:
         self, key: str, child: Offspring, parent: str | None = None, depth: int = 0, family: str | None = None
     ) -> None:
         """Add a task that no input has."""
-        index, task_id, repeats = self._index, child.id, 1
+        index, task_id = self._index, child.id
         while index.position_of_id(task_id) is not None:
-            task_id = f"{child.id}#{(repeats := repeats + 1)}"
+            self._repeats[child.id] += 1
+            task_id = f"{child.id}#{self._repeats[child.id] + 1}"
         position, payload = SPAWNED_FROM + index.total - index.inputs, msgspec.Raw(as_text(child.payload))
         task = SpawnedTask(
             key, task_id, child.worker, position, payload, child.area, child.priority, self.clock

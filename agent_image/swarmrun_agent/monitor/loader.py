@@ -8,6 +8,8 @@ Where claims are not steered there is one area, and the window is filled in inpu
 import random
 from collections import defaultdict, deque
 
+import msgspec
+
 from swarmrun.blackboard import Blackboard
 from swarmrun.blackboard.client import RANKS
 from swarmrun.blackboard.messages import MAX_BATCH
@@ -34,6 +36,7 @@ class Loader:
         self._in_turn: set[_Queue] = set()
         self._batches: defaultdict[tuple[str, int], dict[str, tuple[str, str]]] = defaultdict(dict)
         self._count = self._bytes = 0
+        self._released_at: dict[str, int] = {}
         self._start_over()
 
     def _start_over(self) -> None:
@@ -52,6 +55,7 @@ class Loader:
         """Returns whether there was anything to do."""
         ledger, areas = self._ledger, self._ledger.areas
         if ledger.held_back != self._held_back:  # Tasks that were passed over may now be posted.
+            self._released_at |= dict.fromkeys(self._held_back - ledger.held_back, ledger.clock)
             self._start_over()
         while ledger.grown_queues:
             if (queue := ledger.grown_queues.popleft()) not in self._in_turn:
@@ -103,7 +107,7 @@ class Loader:
             return
         task = entry.json
         if entry.settings:
-            task = f"{task[:-1]},{entry.settings[1:]}"
+            task = f"{task[:-1]},{self._settings(entry.worker, entry.settings)[1:]}"
         if votes := self._ledger.votes.of(entry.key, entry.json):
             task = f'{task[:-1]},"keptVotes":{votes}}}'
         if self._index.steered:
@@ -112,6 +116,13 @@ class Loader:
         self._batches[entry.worker, rank][entry.key] = task, area
         self._ledger.posted(entry.key, entry.json)
         self._bytes += len(task)
+
+    def _settings(self, worker: str, settings: str) -> str:
+        """A task's time to live does not run while its worker waits for others."""
+        if worker in self._released_at and (given := msgspec.json.decode(settings))["ttlMs"]:
+            expires_at = max(given["expiresAt"], self._released_at[worker] + given["ttlMs"])
+            return as_text(given | {"expiresAt": expires_at})
+        return settings
 
     async def _post(self) -> None:
         while self._batches:

@@ -14,7 +14,7 @@ from swarmrun_agent.monitor.publishing import finish, review_failures, unfinishe
 from swarmrun_agent.monitor.session import Halted, Session
 from swarmrun_agent.monitor.steps import StepFailed
 from swarmrun_agent.monitor.totals import totals
-from swarmrun_agent.monitor.tree import Tree
+from swarmrun_agent.monitor.tree import Tree, may_condense
 from swarmrun_agent.sharing.reports import write_reports
 from swarmrun_agent.swarming.swarm import Swarm
 
@@ -24,15 +24,15 @@ GRACE_SECONDS = 10.0
 
 async def conduct(spec: Spec, session: Session) -> Status:
     ledger, reporter, journal = session.ledger, session.reporter, session.journal
-    # Parts that were summarised early would be paid for again if a later record changed them.
-    may_condense = spec.synthesis and not (spec.swarms or spec.reviewed)
     text = fault = None
-    end = await _work(spec, session)
+    steps_done, end = ledger.steps.done, await _work(spec, session)
     try:
-        while may_condense and end.reason == termination.BUDGET:
-            if not await session.tick_during(Tree(session).condense(journal.lines("complete"))):
+        while may_condense(spec) and end.reason == termination.BUDGET:
+            tree = Tree(session)
+            await session.tick_during(tree.condense(tree.lines(journal.lines("complete"))))
+            if ledger.steps.done == steps_done:  # No share has come free, even as the budget ran out.
                 break
-            end = await _work(spec, session)
+            steps_done, end = ledger.steps.done, await _work(spec, session)
     except (StepFailed, Halted) as failure:
         fault = _cause(failure, session)
 

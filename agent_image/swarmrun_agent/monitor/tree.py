@@ -12,6 +12,7 @@ from swarmrun import budget
 from swarmrun.answers import model_identity
 from swarmrun.blackboard.messages import SYNTHESIS_WORKER
 from swarmrun.outputs.records import decode_record
+from swarmrun.spec import Spec
 from swarmrun.spec.prompts import as_text
 from swarmrun.synthesis import TOTALS_BYTES, Reading
 from swarmrun_agent.monitor.session import Session
@@ -36,24 +37,45 @@ def parts(lines: Iterable[str], limit: int) -> Iterator[str]:
         yield part.decode()
 
 
+def may_condense(spec: Spec) -> bool:
+    """Parts that were summarised early would be paid for again if a later record changed them."""
+    return bool(spec.synthesis) and not (spec.swarms or spec.reviewed)
+
+
 class Tree:
     """For the run itself, or for one of its child swarms."""
 
     def __init__(self, session: Session, swarm: str | None = None) -> None:
-        self._spec = spec = session.config.spec
+        spec = session.config.spec
         self._steps, self._swarm, self._synthesis = session.ledger.steps, swarm, spec.syntheses[swarm]
         self._output_limit = budget.synthesis_output_limit(spec, self._synthesis)
         self._author = [self._synthesis.instructions, model_identity(spec, self._synthesis.model)]
+        self._reading = Reading(spec)
+        # A child swarm's results reach the level above through their parents' records.
+        self._workers = {each.name for each in spec.workers if each.swarm == swarm and each.is_summarised}
 
-    async def condense(self, records: Iterable[bytes]) -> bool:
-        """Summarise each full part now. That frees most of the share held back for it, which is a worst
-        case. Returns whether there was any."""
-        known = self._steps.done
-        await self._run(_covering(part) for part, _ in pairwise(self._parts(records)))
-        return self._steps.done > known
+    def lines(self, records: Iterable[bytes]) -> Iterator[str]:
+        """What the synthesis reads of these records."""
+        decoded = map(decode_record, records)
+        return (self._reading.of_record(each) for each in decoded if each.task_type in self._workers)
+
+    async def condense(self, lines: Iterable[str]) -> str:
+        """Summarise each full part now, which frees most of the share that is held back for it. Returns the
+        last part, which later lines may add to."""
+        last = ""
+
+        def full_parts() -> Iterator[dict[str, Any]]:
+            nonlocal last
+            for part in parts(lines, self._synthesis.max_input_bytes):
+                if last:
+                    yield _covering(last)
+                last = part
+
+        await self._run(full_parts())
+        return last
 
     async def reduce(self, records: Iterable[bytes], totals: str) -> str:
-        results = self._parts(records)
+        results = parts(self.lines(records), self._synthesis.max_input_bytes)
         text = next(results, "")
         if second := next(results, None):
             pairs = pairwise(chain([text, second], results, [""]))
@@ -68,17 +90,6 @@ class Tree:
         if isinstance(answer, str):
             return answer
         return f"```json\n{msgspec.json.format(as_text(answer))}\n```"
-
-    def _parts(self, records: Iterable[bytes]) -> Iterator[str]:
-        reading = Reading(self._spec)
-        # A child swarm's results reach the level above through their parents' records.
-        own = {
-            worker.name
-            for worker in self._spec.workers
-            if worker.swarm == self._swarm and worker.is_summarised
-        }
-        lines = (reading.of_record(each) for each in map(decode_record, records) if each.task_type in own)
-        return parts(lines, self._synthesis.max_input_bytes)
 
     def _merge(self, notes: list[str]) -> list[str]:
         notes = [note + "\n\n" for note in notes]

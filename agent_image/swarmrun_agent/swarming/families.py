@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from swarmrun.outputs.records import SPAWNED_FROM
 from swarmrun.spec.status import TaskCounts
 from swarmrun_agent.monitor.ledger import COMPLETE, FAILED
 from swarmrun_agent.monitor.session import Session
@@ -20,6 +21,7 @@ _AT_ONCE = 256
 class Families(Follower):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
+        self._trees = {swarm: Tree(session, swarm) for swarm in self.spec.syntheses if swarm}
         self._members: defaultdict[str, list[int]] = defaultdict(list)
         self._family_of: dict[int, str] = {}
         # By family, the members that have no record, or whose own families have not reported.
@@ -30,7 +32,8 @@ class Families(Follower):
         # Those with a member that was corrected after they were summarised. They report again at the end.
         self._outdated: set[str] = set()
         self._work_is_over = False
-        self._newest = -1
+        # Only spawned tasks have a family, and those up to this position have been looked at.
+        self._newest = SPAWNED_FROM - 1
         self._enrol()
 
     def observe(self, record: Record, earlier: Record | None) -> None:
@@ -61,13 +64,13 @@ class Families(Follower):
             self._ripe.add(family)
 
     def _enrol(self) -> None:
-        for position, family in self.index.column(
-            "family", "position > ? AND family IS NOT NULL", self._newest
-        ):
-            self._members[family].append(position)
-            self._family_of[position], self._newest = family, position
-            self._awaited.setdefault(family, set()).add(position)
-            self._unreported[int(family.partition("/")[0])].add(family)
+        for position, family in self.index.column("family", "position > ?", self._newest):
+            self._newest = position
+            if family:
+                self._members[family].append(position)
+                self._family_of[position] = family
+                self._awaited.setdefault(family, set()).add(position)
+                self._unreported[int(family.partition("/")[0])].add(family)
 
     def _let_go(self, position: int) -> None:
         family = self._family_of.get(position, "")
@@ -82,9 +85,9 @@ class Families(Follower):
         tasks.unclaimed = tasks.total - tasks.complete - tasks.failed
         counted = totals(self._results(family), tasks, name_workers=False)
         report: Record = {"tasks": tasks.total, "complete": tasks.complete, "synthesis": counted}
-        if tasks.complete and swarm in self.spec.syntheses:
+        if tasks.complete and swarm in self._trees:
             try:
-                report["synthesis"] = await Tree(self.session, swarm).reduce(self._results(family), counted)
+                report["synthesis"] = await self._trees[swarm].reduce(self._results(family), counted)
             except StepFailed as failure:
                 report["error"] = {"reason": failure.reason, "message": str(failure)}
         record = self.index.record(parent)

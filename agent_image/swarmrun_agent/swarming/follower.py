@@ -11,6 +11,9 @@ Record = dict[str, Any]
 
 
 class Follower:
+    # Whether it is shown each record, for which the index has to keep them all.
+    reads_records = True
+
     def __init__(self, session: Session) -> None:
         self.session, self.spec = session, session.config.spec
         self.index, self.ledger = session.index, session.ledger

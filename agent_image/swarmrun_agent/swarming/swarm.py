@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from swarmrun.blackboard.messages import Cause
 from swarmrun.spec.status import SwarmStatus
 from swarmrun_agent.monitor.session import Session
+from swarmrun_agent.monitor.tree import may_condense
+from swarmrun_agent.swarming.condenser import Condenser
 from swarmrun_agent.swarming.families import Families
 from swarmrun_agent.swarming.follower import Follower, Record
 from swarmrun_agent.swarming.goals import Goals
@@ -28,14 +30,15 @@ class Swarm:
         self._goals = Goals(session, reviews) if has_goals else None
         stages = Stages(session) if any(worker.after or worker.schedule for worker in spec.workers) else None
         library = Library(session) if spec.background or any(each.remember for each in spec.workers) else None
+        condenser = Condenser(session) if may_condense(spec) else None
         # In this order, a record's spawns exist by the time the others see it.
-        parts = (self._nursery, self._families, reviews, self._queen, self._goals, library, stages)
+        parts = (self._nursery, self._families, reviews, self._queen, self._goals, library, stages, condenser)
         self._followers: list[Follower] = [each for each in parts if each]
 
     @contextmanager
     def following(self) -> Iterator[None]:
         session, ledger = self._session, self._session.ledger
-        if self._followers or session.config.spec.open:
+        if any(each.reads_records for each in self._followers) or session.config.spec.open:
             ledger.keep_records()
             for record in session.index.records():
                 self._observe(record, None)
