@@ -36,5 +36,7 @@ def decide(protocol: str | None, quality: Cells, tasks: int) -> Cost:
 def run(options: Options) -> Findings:
     for protocol in options.chosen(["none", *PROTOCOLS]):
         quality: Cells = {}  # The largest run's stays.
-        costs = growth(partial(decide, None if protocol == "none" else protocol, quality), options.sized(TASKS))
+        costs = growth(
+            partial(decide, None if protocol == "none" else protocol, quality), options.sized(TASKS)
+        )
         yield {"Protocol": f"`{protocol}`"} | quality | costs

@@ -56,13 +56,18 @@ def areas(count: int) -> Cost:
     with scratch() as folder:
         write_rows(folder, count * TASKS_AN_AREA, in_area)
         cost = run_swarm(folder, handling("heated", heat="result") | BY_AREA | AGENTS)
-        check(results(folder), count * TASKS_AN_AREA, lambda row: sentiment(row["text"]) == "negative", in_area)
+        check(
+            results(folder), count * TASKS_AN_AREA, lambda row: sentiment(row["text"]) == "negative", in_area
+        )
         assert all(each["stigmergy"]["heat"] == each["result"] for each in results(folder))
         return cost
 
 
 def parents(swarm: Mapping[str, Any] | None, count: int) -> Cost:
-    (parent,) = handling("branch", spawn=[{"worker": "empty", "idField": "id"}])["workers"]
+    # In a child swarm an id need only be unique within its family.
+    (parent,) = handling("branch", spawn=[{"worker": "empty", "idField": "part" if swarm else "id"}])[
+        "workers"
+    ]
     (child,) = handling("empty", swarm=swarm and swarm["name"])["workers"]
     spec = {"workers": [parent, child], "swarms": [swarm] if swarm else [], "spawning": {"maxTasks": 10**7}}
     with scratch() as folder:
@@ -72,7 +77,9 @@ def parents(swarm: Mapping[str, Any] | None, count: int) -> Cost:
     children = sorted(each["result"] for each in records if "parent" in each)
     assert children == sorted(f"r{number}/{nth}" for number in range(count) for nth in range(CHILDREN))
     reports = [each["childSwarms"][swarm["name"]] for each in records if "childSwarms" in each]
-    assert reports == [{"tasks": CHILDREN, "complete": CHILDREN, "synthesis": REPORT}] * (count if swarm else 0)
+    assert reports == [{"tasks": CHILDREN, "complete": CHILDREN, "synthesis": REPORT}] * (
+        count if swarm else 0
+    )
     return cost
 
 

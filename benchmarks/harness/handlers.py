@@ -11,5 +11,5 @@ async def heated(task, ctx):
 
 async def branch(task, ctx):
     for number in range(10):
-        ctx.spawn({"id": f"{task.id}/{number}"}, worker="empty")
+        ctx.spawn({"id": f"{task.id}/{number}", "part": number}, worker="empty")
     return task.payload["id"]
