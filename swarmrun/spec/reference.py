@@ -24,9 +24,8 @@ characters, and a `spec`. A duration is written as `90s`, `15m` or `2h30m`. On a
 
 def reference() -> str:
     headings: dict[str, str] = {}
-    parts = {"spec": Spec, "status": Status}
-    tables = (_tables(path, structural_schema(model), headings) for path, model in parts.items())
-    return "\n".join([_HEADER, *(line for lines in tables for line in lines)])
+    spec = _tables("spec", structural_schema(Spec), headings)
+    return "\n".join([_HEADER, *spec, *_tables("status", structural_schema(Status), headings)])
 
 
 def _tables(path: str, schema: dict[str, Any], headings: dict[str, str]) -> Iterator[str]:
