@@ -26,15 +26,8 @@ redis.call("HSET", prefix .. "hosts", request.agent, cmsgpack.pack(host))
 redis.call("XTRIM", prefix .. "inbox:" .. request.agent, "MINID", request.read)
 redis.call("XDEL", prefix .. "inbox:" .. request.agent, request.read)
 
-local panels, events = {}, {}
-
-local function load_panel(key)
-  if panels[key] == nil then
-    local packed = redis.call("HGET", prefix .. "panels", key)
-    panels[key] = packed and cmsgpack.unpack(packed)
-  end
-  return panels[key]
-end
+local panels, load_panel = cached("panels")
+local events = {}
 
 local function stored(panel, field)
   return redis.call("HGET", prefix .. "panel:" .. panel.key, field) or nil

@@ -3,15 +3,21 @@
 -- Enough hosts to give each member of the largest panel its own.
 local HOSTS_CONSIDERED = 64
 local caller = { name = request.agent, session = request.session }
-local hosts, outgoing = {}, {}
 
-local function load_host(name)
-  if hosts[name] == nil then
-    local packed = redis.call("HGET", prefix .. "hosts", name)
-    hosts[name] = packed and cmsgpack.unpack(packed)
+-- A table of the hash's values that have been asked for, and the function that reads each of them once.
+local function cached(hash)
+  local values = {}
+  return values, function(field)
+    if values[field] == nil then
+      local packed = redis.call("HGET", prefix .. hash, field)
+      values[field] = packed and cmsgpack.unpack(packed)
+    end
+    return values[field]
   end
-  return hosts[name]
 end
+
+local hosts, load_host = cached("hosts")
+local outgoing = {}
 
 -- An address is {name, session}, since an agent that comes back under its old name remembers nothing.
 local function is_present(address)
