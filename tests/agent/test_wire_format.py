@@ -1,12 +1,11 @@
-"""Requests and replies agree with the types in the vendors' own SDKs."""
+"""Requests and replies agree with the types in the vendors' own SDKs.
+
+Those take seconds to import, so only the process that runs these tests does.
+"""
 
 import json
 
 import msgspec
-from anthropic._constants import ANTHROPIC_API_VERSION
-from anthropic.types import Message, MessageCreateParams
-from openai.types.chat import ChatCompletion
-from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
 from pydantic import TypeAdapter
 
 from swarmrun.spec import Model
@@ -30,6 +29,9 @@ def assert_fits(request, params_type):
 
 
 def test_openai():
+    from openai.types.chat import ChatCompletion
+    from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
+
     openai = provider("openai")
     request = assert_fits(openai.request(BRIEF, TURNS), CompletionCreateParamsNonStreaming)
     assert (request["max_completion_tokens"], "max_tokens" in request) == (10, False)
@@ -39,6 +41,9 @@ def test_openai():
 
 
 def test_anthropic():
+    from anthropic._constants import ANTHROPIC_API_VERSION
+    from anthropic.types import Message, MessageCreateParams
+
     anthropic = provider("anthropic")
     request = assert_fits(anthropic.request(BRIEF, TURNS), MessageCreateParams)
     assert request["output_config"]["format"]["schema"]["additionalProperties"] is False
