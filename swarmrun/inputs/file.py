@@ -6,24 +6,26 @@ import io
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
-from typing import BinaryIO, Literal, NamedTuple, cast
+from typing import Any, BinaryIO, Literal, NamedTuple, cast
 
 from swarmrun.errors import InputError
-from swarmrun.inputs.limits import MAX_ROW_CHARS, check_unpacked
+from swarmrun.inputs.limits import MAX_RATIO, MAX_ROW_CHARS, check_unpacked
 
 Origin = Literal["named", "glob", "folder", "repository"]
 
 _GZIP = b"\x1f\x8b\x08"
 _SNIFFED_BYTES = 8192
+_READ_AHEAD = 2**17  # How much of the packed file gzip may have read and not yet used.
 
 
 class File(NamedTuple):
     name: str
     """The path as task ids and messages show it: the same on a laptop and on a cluster."""
     size: int
-    open_raw: Callable[[], BinaryIO]
+    open_raw: Callable[[], Any]
+    """Gives a binary file that can seek. It is pickled on its way to an enclosure."""
     origin: Origin
     """How the input's uri led to it."""
     served_as: str = ""
@@ -40,6 +42,8 @@ class File(NamedTuple):
             packed = raw.read(len(_GZIP)) == _GZIP
             raw.seek(0)
             try:
+                if packed:
+                    _refuse_early(self, raw)
                 yield cast(BinaryIO, _Unpacked(self, raw)) if packed else raw
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise InputError(f"{self.name} is damaged or cut short: {error}") from None
@@ -81,10 +85,22 @@ class File(NamedTuple):
 
     def _first_bad_line(self, codec: str) -> int:
         with self.open() as content, io.TextIOWrapper(content, codec, errors="replace") as text:
-            try:
-                return next((number for number, line in enumerate(text, 1) if "\ufffd" in line), 1)
-            except UnicodeError:  # UTF-16 without a byte-order mark.
-                return 1
+            number = 1
+            with suppress(UnicodeError):  # UTF-16 without a byte-order mark.
+                while block := text.read(2**16):
+                    before, bad, _ = block.partition("\ufffd")
+                    number += before.count("\n")
+                    if bad:
+                        return number
+        return 1
+
+
+def _refuse_early(file: File, raw: BinaryIO) -> None:
+    """While it unpacks suspiciously well it is only measured, which is far quicker than making its rows."""
+    with _Unpacked(file, raw) as content:
+        while content.read(2**20) and 2 * content.tell() > MAX_RATIO * (raw.tell() - _READ_AHEAD):
+            pass
+    raw.seek(0)
 
 
 class _Unpacked(gzip.GzipFile):

@@ -1,17 +1,18 @@
-"""The limits on what an input may hold. docs/inputs.md states them."""
+"""The limits on what an input may hold. docs/limits.md states them."""
 
 from swarmrun.errors import InputError
 
 MAX_ROW_CHARS = 32 * 2**20
 MAX_DOCUMENT_BYTES = 256 * 2**20
-MAX_HTML_DEPTH = 10_000
+MAX_COLUMNS = 20_000
+MAX_REPOSITORY_FILES = 500_000
 # Real data packs to a tenth or so. What packs far better is accepted while it is small.
-_FREE_UNPACKED_BYTES, _MAX_RATIO = 256 * 2**20, 200
+_FREE_UNPACKED_BYTES, MAX_RATIO = 256 * 2**20, 200
 
 
 def check_unpacked(name: str, packed: int, unpacked: int) -> None:
-    if unpacked > max(_FREE_UNPACKED_BYTES, _MAX_RATIO * packed):
+    if unpacked > max(_FREE_UNPACKED_BYTES, MAX_RATIO * packed):
         raise InputError(
-            f"{name} unpacks to over {_FREE_UNPACKED_BYTES // 2**20} MiB and over {_MAX_RATIO} times "
+            f"{name} unpacks to over {_FREE_UNPACKED_BYTES // 2**20} MiB and over {MAX_RATIO} times "
             "its size; if that is right, give it unpacked or in parts"
         )

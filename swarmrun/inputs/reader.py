@@ -25,5 +25,7 @@ class Reader(NamedTuple):
     unit: str | None = None
     """What a row's number counts. A document has none."""
     binary: bool = False
+    enclosed: bool = False
+    """Whether it runs in a process with limits, as it must if a small file can make it take much."""
     paged: bool = False
     """Whether a form feed parts its text into pages."""

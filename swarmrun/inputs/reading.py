@@ -4,7 +4,9 @@ import posixpath
 from collections.abc import Collection, Generator, Iterable
 from pathlib import Path
 
+from swarmrun.enclosure import Enclosure
 from swarmrun.errors import InputError
+from swarmrun.inputs.enclosed import enclosed_rows
 from swarmrun.inputs.file import File
 from swarmrun.inputs.formats import READERS, reader_for
 from swarmrun.inputs.reader import Reader, Row
@@ -68,9 +70,10 @@ class Reading:
     def _read(self, number: int, home: Path) -> Generator[InputTask, None, None]:
         source = self._source
         if source.uri is None:
-            rows = (Row(place, item) for place, item in enumerate(source.items or (), 1))
-            yield from self._shaper.tasks(f"items{number or ''}", READERS["json"], rows, "")
+            items = (Row(place, item) for place, item in enumerate(source.items or (), 1))
+            yield from self._shaper.tasks(f"items{number or ''}", READERS["json"], items, "")
             return
+        enclosure = Enclosure()
         try:
             if source.upload:
                 yield from unpack(source.upload)
@@ -83,17 +86,21 @@ class Reading:
                         file = file._replace(name=posixpath.relpath(file.name, root))
                     in_folder = file.origin != "named" and not reader.unit
                     area = posixpath.dirname(file.name) or "." if in_folder else ""
-                    yield from self._shaper.tasks(file.name, reader, _rows(reader, file, source), area)
+                    rows = _rows(reader, file, source, enclosure)
+                    yield from self._shaper.tasks(file.name, reader, rows, area)
         except OSError as error:
             what = error.filename or without_secrets(source.uri)
             raise InputError(f"{self._label}: cannot read {what}: {error.strerror or error}") from None
+        finally:
+            enclosure.close()
 
 
-def _rows(reader: Reader, file: File, source: Input) -> Iterable[Row]:
-    if reader.unit:
-        return reader.read(file, source)
+def _rows(reader: Reader, file: File, source: Input, enclosure: Enclosure) -> Iterable[Row]:
     try:
-        return list(reader.read(file, source))
+        rows = (
+            enclosed_rows(enclosure, reader, file, source) if reader.enclosed else reader.read(file, source)
+        )
+        return rows if reader.unit else list(rows)
     except InputError as error:  # A document that cannot be read fails alone.
         return [Row(0, {"path": file.name}, problem=str(error))]
 

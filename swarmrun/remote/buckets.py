@@ -25,7 +25,7 @@ class Bucket:
     def __init__(self, uri: str, secret: ObjectRef | None) -> None:
         scheme, _, rest = uri.partition("://")
         name, _, self.key = rest.partition("/")
-        self.uri = f"{scheme}://{name}"
+        self.uri, self._secret = f"{scheme}://{name}", secret
         require("obstore", "cloud", f"{scheme}://")
         from obstore.store import from_url
 
@@ -37,6 +37,9 @@ class Bucket:
                 client_options={"allow_http": True, "timeout": timedelta(minutes=5)},
                 retry_config={"max_retries": 5, "retry_timeout": timedelta(seconds=30)},
             )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Bucket, (f"{self.uri}/{self.key}", self._secret)
 
     def list(self, folder: str) -> "list[ObjectMeta]":
         """Everything below the folder, at any depth."""

@@ -1,18 +1,15 @@
 """Where the tasks come from."""
 
 import codecs
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
-from swarmrun.spec.base import JsonObject, Name, ObjectRef, SpecModel, cel, repeated
+from swarmrun.spec.base import JsonObject, Name, ObjectRef, SpecModel, cel, choice, repeated
 from swarmrun.spec.choices import modules_in
 
 FORMATS = modules_in("swarmrun.inputs.formats")
-if TYPE_CHECKING:
-    Format = str
-else:
-    Format = Literal[FORMATS]
+Format = Annotated[str, choice(FORMATS)]
 
 _ONE_SOURCE = "give either uri or items"
 _ONE_MOUNT = "configMapRef and volumeClaimRef each need a uri, and exclude each other"

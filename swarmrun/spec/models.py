@@ -1,12 +1,14 @@
 """The models that workers call, each under a tier name."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from swarmrun.spec.base import JsonObject, Name, ObjectName, SpecModel, choice
+from swarmrun.spec.choices import modules_in
 
-# Each provider's own address. Its code is the module of that name in swarmrun_agent.providers.
+PROVIDER_NAMES = modules_in("swarmrun_agent.providers", but="base")
+# A tier of a provider that is not here needs a baseURL.
 PROVIDER_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 URL_PATTERN = r"^https?://[^\s/]+[^\s]*$"
 Url = Annotated[str, Field(pattern=URL_PATTERN, max_length=2048)]
@@ -51,7 +53,7 @@ class Model(SpecModel):
 
     name: Name
     """The name by which workers choose this tier."""
-    provider: Annotated[str, choice(PROVIDER_URLS)] = "openai"
+    provider: Annotated[str, choice(PROVIDER_NAMES)] = "openai"
     """The API that the server speaks. openai is any server with Chat Completions, such as vLLM or Ollama."""
     model: Annotated[str, Field(min_length=1, max_length=256)]
     """The model's name at the provider."""
@@ -77,6 +79,12 @@ class Model(SpecModel):
     """The most prompt and output tokens a minute from the whole swarm."""
     fallback: Name | None = None
     """The tier that takes this one's calls while its server is down or has asked the swarm to wait."""
+
+    @model_validator(mode="after")
+    def _has_an_address(self) -> Self:
+        if not self.base_url and self.provider not in PROVIDER_URLS:
+            raise ValueError(f"the provider {self.provider} has no address of its own; set baseURL")
+        return self
 
     @property
     def address(self) -> str:

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swarmrun.errors import InputError
 from swarmrun.inputs.chunks import spans
 from tests.support.documents import docx, pdf
 from tests.support.inputs import payloads, save, shown, tasks
@@ -62,8 +61,6 @@ def test_html_gives_all_that_a_browser_shows(tmp_path):
     text = "Café\n\nA bold plan\n\none\ntwo & three\n\nif a:\n    b()\n\nx\ty\n1\t2"
     assert payloads(tmp_path, "a.html", page.encode("cp1252")) == [{"path": "a.html", "text": text}]
     assert payloads(tmp_path, "a.html", "<span>" * 5000 + "deep")[0]["text"] == "deep"
-    with pytest.raises(InputError, match="nested more than 10,000 deep"):
-        payloads(tmp_path, "a.html", "<div>" * 10**6)
 
 
 def test_a_folder_reads_each_document_by_its_kind_and_an_unreadable_one_fails_alone(tmp_path):

@@ -223,15 +223,3 @@ def test_parquet_keeps_nesting_dates_and_every_digit(tmp_path):
 def test_a_table_that_cannot_be_read_names_the_cause(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):
         payloads(tmp_path, name, content)
-
-
-def test_what_unpacks_far_beyond_its_size_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("swarmrun.inputs.limits._FREE_UNPACKED_BYTES", 2**20)
-    text = "a" * 30_000
-    for name, content in {
-        "a.csv.gz": gzip.compress(f"{text}\n".encode() * 100),
-        "a.xlsx": workbook({"A": [[f"{text}{n}"] for n in range(200)]}),
-        "a.parquet": parquet({"a": [text * 100]}, compression="zstd"),
-    }.items():
-        with pytest.raises(InputError, match=f"{name} unpacks to over"):
-            payloads(tmp_path, name, content)

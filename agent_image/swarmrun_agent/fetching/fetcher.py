@@ -12,13 +12,14 @@ from protego import Protego
 from yarl import URL
 
 from swarmrun.blackboard import Blackboard
+from swarmrun.enclosure import Allowance, Enclosure, Unreadable
 from swarmrun.spec.base import seconds
 from swarmrun.spec.fetching import Fetch, Page
 from swarmrun.spec.status import clip
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.calls.limits import retry_after
 from swarmrun_agent.failures import TaskFailed
-from swarmrun_agent.fetching.extraction import SCHEMES, read_page
+from swarmrun_agent.fetching.extraction import SCHEMES, extract
 from swarmrun_agent.fetching.pacing import HostPacer
 from swarmrun_agent.fetching.web import Download, Web
 
@@ -26,6 +27,7 @@ MAX_REDIRECTS = 10
 # RFC 9309 asks that this much of a robots.txt be read, and that it be kept for no longer than this.
 ROBOTS_BYTES, ROBOTS_SECONDS = 500 * 1024, 24 * 3600
 _SITES_KEPT = 2048
+_HTML = ("text/html", "application/xhtml+xml")
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
@@ -41,7 +43,7 @@ class Fetcher:
         self._settings, self._delay = settings, seconds(settings.delay)
         self._web, self._pacer = Web(settings), HostPacer(board)
         self._site = lru_cache(_SITES_KEPT)(lambda origin: _Site())
-        # More threads would only take the interpreter from the agent's loop more often.
+        self._enclosure = Enclosure()
         self._thread, self._thread_free = ThreadPoolExecutor(1), asyncio.Lock()
 
     async def fetch(self, claim: Claim, address: object) -> Page:
@@ -51,12 +53,31 @@ class Fetcher:
             raise TaskFailed("PageTooLarge", f"the page has over {limit:,} bytes; fetch.maxBytes sets this")
         await claim.pause(self._thread_free.acquire())
         try:
-            return await asyncio.wrap_future(self._thread.submit(read_page, found))
+            return await asyncio.wrap_future(self._thread.submit(self._read, found))
         finally:
             self._thread_free.release()
 
     async def close(self) -> None:
         await self._web.close()
+        self._enclosure.close()
+
+    def _read(self, found: Download) -> Page:
+        kind, url = found.media_type, str(found.url.with_user(None))
+        try:
+            if kind in _HTML:
+                # Unless the header names the encoding, the page does.
+                markup = found.body.decode(found.charset, "replace") if found.charset else found.body
+                (page,) = self._enclosure.run(Allowance.of(len(found.body), 3), extract, url, markup)
+                return page
+            if kind.startswith("text/") or kind.endswith(("json", "xml")):
+                return Page(url, text=found.body.decode(found.charset or "utf-8-sig", "replace"))
+        except (LookupError, UnicodeError):
+            raise TaskFailed("UnreadablePage", f"{url} is in the unknown encoding {found.charset}") from None
+        except Unreadable as error:
+            raise TaskFailed("UnreadablePage", f"{url} {error}") from None
+        except OSError as error:
+            raise TaskFailed("FetchFailed", f"{url}: {error}", retry=True) from None
+        raise TaskFailed("UnreadablePage", f"{url} is {kind}, which is neither HTML nor text")
 
     async def _get_page(self, claim: Claim, url: URL) -> Download:
         robots, name = await self._robots(claim, url), self._settings.user_agent

@@ -261,8 +261,8 @@ spec:
                       default: openai
                       description: The API that the server speaks. openai is any server with Chat Completions, such as vLLM or Ollama.
                       enum:
-                      - openai
                       - anthropic
+                      - openai
                       type: string
                     model:
                       description: The model's name at the provider.

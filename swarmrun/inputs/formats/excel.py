@@ -30,7 +30,7 @@ def read_excel(file: File, source: Input) -> Iterator[Row]:
             file.check_archive(content)
             with closing(_load(content, values=True)) as book:
                 yield from _rows(file, source, _sheet(file, source, book), content)
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # A damaged workbook fails in many ways.
         raise InputError(
@@ -72,7 +72,7 @@ def _rows(file: File, source: Input, sheet: Any, content: Any) -> Iterator[Row]:
     for number, cells in table.records:
         if table.is_header(cells):
             continue
-        payload = table.payload(cells + [""] * (width - len(cells)))
+        payload = table.payload(cells + [""] * (table.named_width - len(cells)))
         payload |= {unnamed(place): cell for place, cell in enumerate(cells[width:], width) if cell != ""}
         problem = None
         if cell := uncomputed.pop(number, None):
@@ -123,4 +123,4 @@ def _value(cell: Any) -> Any:
     return msgspec.to_builtins(value)
 
 
-READER = Reader(read_excel, (".xlsx", ".xlsm"), "row", binary=True)
+READER = Reader(read_excel, (".xlsx", ".xlsm"), "row", binary=True, enclosed=True)

@@ -1,13 +1,11 @@
 """HTML: all the text that a browser would show. Nothing is dropped on a guess at what the main text is."""
 
 import re
-from itertools import accumulate
 from typing import Any
 
 from swarmrun.errors import InputError
 from swarmrun.inputs.file import File
 from swarmrun.inputs.formats.shared.document import document, whole_content, whole_text
-from swarmrun.inputs.limits import MAX_HTML_DEPTH
 from swarmrun.inputs.reader import Reader
 from swarmrun.spec import Input
 
@@ -17,7 +15,6 @@ _LINES = "br div li dt dd tr caption section article header footer nav aside mai
 # What parts an element from its neighbours. Where several meet, the widest is kept.
 _GAPS = dict.fromkeys(_PARAGRAPHS.split(), "\n\n") | dict.fromkeys(_LINES.split(), "\n")
 _WIDTHS = ("", " ", "\n", "\n\n")
-_CONTAINER = re.compile(rb"<(/?)(?:div|span|section|article|blockquote|center|table|[uod]l)[\s>]", re.I)
 _SPACE = re.compile(r"[ \t\r\n\f]+")
 _BLANKS = " \t\r\n\f"
 
@@ -27,19 +24,12 @@ def read_html(file: File, source: Input) -> dict[str, Any]:
 
     # A page names its own encoding, unless the input does.
     markup = whole_content(file) if source.encoding == "utf-8" else whole_text(file, source.encoding)
-    if _nesting(markup if isinstance(markup, bytes) else markup.encode()) > MAX_HTML_DEPTH:
-        raise InputError(f"{file.name} is nested more than {MAX_HTML_DEPTH:,} deep")
     text = _shown(LexborHTMLParser(markup, encoding=True).root)
     if "\ufffd" in text and isinstance(markup, bytes):
         whole_text(file, source.encoding)  # Names the line, if the page is not UTF-8 and does not say so.
     if not text:
         raise InputError(f"{file.name} shows no text; to read its markup, set the input's format to text")
     return {"text": text}
-
-
-def _nesting(markup: bytes) -> int:
-    """Roughly, and before parsing, which takes time with the square of it."""
-    return max(accumulate(-1 if closes else 1 for closes in _CONTAINER.findall(markup)), default=0)
 
 
 def _shown(root: Any) -> str:
@@ -69,4 +59,4 @@ def _shown(root: Any) -> str:
     return "".join(pieces).replace("\t\n", "\n").strip()
 
 
-READER = Reader(document(read_html), (".html", ".htm", ".xhtml"))
+READER = Reader(document(read_html), (".html", ".htm", ".xhtml"), enclosed=True)

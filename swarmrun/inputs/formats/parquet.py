@@ -29,7 +29,7 @@ def read_parquet(file: File, source: Input) -> Iterator[Row]:
             table = ParquetFile(content, buffer_size=2**20, pre_buffer=False)
             if twice := repeated(table.schema_arrow.names):
                 raise InputError(f"{file.name}: two columns are named {twice[0]!r}; rename one")
-            size = sum(table.metadata.row_group(each).total_byte_size for each in range(table.num_row_groups))
+            size = _unpacked_size(table.metadata)
             check_unpacked(file.name, file.size, size)
             rows = max(1, min(_BATCH_ROWS, _BATCH_BYTES * table.metadata.num_rows // (size + 1)))
             has_floats = any(column.physical_type in ("FLOAT", "DOUBLE") for column in table.schema)
@@ -37,8 +37,17 @@ def read_parquet(file: File, source: Input) -> Iterator[Row]:
                 for payload in msgspec.to_builtins(_as_python(batch), str_keys=True):
                     number += 1
                     yield _row(number, payload, has_floats)
+    except MemoryError:
+        raise
     except (ArrowException, OSError, ValueError, KeyError, TypeError, OverflowError) as error:
         raise InputError(f"{file.name}, row {number + 1}: this cannot be read as Parquet ({error})") from None
+
+
+def _unpacked_size(metadata: Any) -> int:
+    """A value counts at least a byte, although a run of equal ones takes next to none."""
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = (group.column(place) for group in groups for place in range(group.num_columns))
+    return sum(max(chunk.total_uncompressed_size, chunk.num_values) for chunk in chunks)
 
 
 def _row(number: int, payload: dict[str, Any], has_floats: bool) -> Row:
@@ -89,4 +98,4 @@ def _without_nanoseconds(field: Any, instead: Any) -> Any:
     return field.with_type(kind)
 
 
-READER = Reader(read_parquet, (".parquet", ".pq"), "row", binary=True)
+READER = Reader(read_parquet, (".parquet", ".pq"), "row", binary=True, enclosed=True)

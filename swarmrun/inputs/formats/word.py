@@ -23,7 +23,7 @@ def read_word(file: File, source: Input) -> dict[str, Any]:
         file.check_archive(content)
         with docx2python(_mended(content), duplicate_merged_cells=False) as opened:
             text = opened.text.strip()
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # A damaged document fails in many ways.
         raise InputError(
@@ -47,4 +47,4 @@ def _mended(content: io.BytesIO) -> io.BytesIO:
     return mended
 
 
-READER = Reader(document(read_word), (".docx",), binary=True)
+READER = Reader(document(read_word), (".docx",), binary=True, enclosed=True)

@@ -5,6 +5,7 @@ import re
 import stat
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from swarmrun.errors import InputError
 from swarmrun.extras import require
 from swarmrun.inputs.file import File
+from swarmrun.inputs.limits import MAX_REPOSITORY_FILES
 from swarmrun.remote.access import login, without_secrets
 from swarmrun.spec import Input
 
@@ -40,7 +42,13 @@ def repository_files(source: Input, uri: str, home: Path) -> Iterator[File]:
             raise
         except Exception as error:  # Each transport has errors of its own.
             raise InputError(f"cannot fetch {without_secrets(uri)}: {str(error) or repr(error)}") from None
-        for entry in iter_tree_contents(copy.object_store, commit.tree):
+        # A tree may name another many times over.
+        entries = list(islice(iter_tree_contents(copy.object_store, commit.tree), MAX_REPOSITORY_FILES + 1))
+        if len(entries) > MAX_REPOSITORY_FILES:
+            raise InputError(
+                f"{without_secrets(uri)} has over {MAX_REPOSITORY_FILES:,} files; name a folder of a clone"
+            )
+        for entry in entries:
             name = entry.path.decode(errors="backslashreplace")
             if stat.S_ISREG(entry.mode) and "/." not in f"/{name}":
                 content = copy[entry.sha].as_raw_string()

@@ -37,7 +37,7 @@ def local_files(uri: str, home: Path) -> Iterator[File]:
 def _file(path: Path, name: str, origin: Origin) -> File:
     # A name need not be UTF-8, which JSON must be.
     shown = os.fsencode(os.path.normpath(name)).decode(errors="backslashreplace")
-    return File(shown, path.stat().st_size, partial(open, path, "rb"), origin)  # type: ignore[arg-type]
+    return File(shown, path.stat().st_size, partial(open, path, "rb"), origin)
 
 
 def _is_ours(folder: Path) -> bool:

@@ -7,8 +7,8 @@ from base64 import b64encode
 from collections.abc import Iterator
 from functools import partial
 from string import punctuation
-from tempfile import TemporaryFile
-from typing import BinaryIO
+from tempfile import NamedTemporaryFile
+from typing import IO
 from urllib.parse import quote, urlsplit
 
 from swarmrun.errors import InputError
@@ -30,16 +30,16 @@ def web_file(source: Input, uri: str) -> Iterator[File]:
     from http.client import HTTPException
 
     name = without_secrets(uri)
-    with TemporaryFile() as copy:
+    with NamedTemporaryFile() as copy:
         try:
             media_type = _download(source, uri, copy)
         except (OSError, HTTPException, ValueError) as error:
             raise InputError(f"cannot read {name}: {error}") from None
         suffix = _SUFFIXES.get(media_type) or mimetypes.guess_extension(media_type) or ""
-        yield File(name, copy.tell(), partial(_reopen, copy), "named", suffix)
+        yield File(name, copy.tell(), partial(open, copy.name, "rb"), "named", suffix)
 
 
-def _download(source: Input, uri: str, sink: BinaryIO) -> str:
+def _download(source: Input, uri: str, sink: IO[bytes]) -> str:
     from urllib.request import Request, urlopen
 
     import truststore
@@ -59,9 +59,3 @@ def _download(source: Input, uri: str, sink: BinaryIO) -> str:
             raise ConnectionError(f"the download ended {response.length:,} bytes short")
         sink.flush()
         return str(response.headers.get_content_type())
-
-
-def _reopen(copy: BinaryIO) -> BinaryIO:
-    view = open(copy.fileno(), "rb", closefd=False)  # noqa: SIM115
-    view.seek(0)
-    return view

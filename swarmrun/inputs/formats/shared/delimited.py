@@ -4,11 +4,11 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 
 from swarmrun.inputs.file import File
-from swarmrun.inputs.formats.shared.table import SAMPLE_ROWS, Table, count_titles
-from swarmrun.inputs.limits import MAX_ROW_CHARS
+from swarmrun.inputs.formats.shared.table import Table, count_titles, sample_of
+from swarmrun.inputs.limits import MAX_COLUMNS, MAX_ROW_CHARS
 from swarmrun.inputs.reader import Row
 from swarmrun.spec import Input
 
@@ -19,7 +19,7 @@ csv.field_size_limit(MAX_ROW_CHARS)
 
 def read_delimited(file: File, source: Input, delimiters: str) -> Iterator[Row]:
     text = file.lines(source.encoding)
-    sample = list(islice(text, SAMPLE_ROWS + (source.header_row or 0)))
+    sample = sample_of(text, len, source.header_row or 0)
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
         sample[0], delimiters = "\n", hint[1]
     delimiter = source.delimiter or max(delimiters, key=lambda each: _fit(sample, source, each))
@@ -28,13 +28,11 @@ def read_delimited(file: File, source: Input, delimiters: str) -> Iterator[Row]:
     columns, width = table.columns, len(table.columns)
     last_name = table.header[-1] if table.header else None
     for number, cells in table.records:
-        if len(cells) != width:
-            if len(cells) < table.named_width or any(cells[width:]):
-                problem = f"expected {width} cells, found {len(cells)}; quote any that holds {delimiter!r}"
-                yield Row(number, {"cells": cells}, problem=problem)
-                continue
-            cells += [""] * (width - len(cells))
-        if cells[-1] != last_name or not table.is_header(cells):
+        if len(cells) != width and (len(cells) < table.named_width or any(cells[width:])):
+            found = len(cells) if len(cells) <= MAX_COLUMNS else f"over {MAX_COLUMNS:,}"
+            problem = f"expected {width} cells, found {found}; quote any that holds {delimiter!r}"
+            yield Row(number, {"cells": cells}, problem=problem)
+        elif cells[-1] != last_name or not table.is_header(cells):
             yield Row(number, table.payload(cells) if table.unnamed else dict(zip(columns, cells)))  # noqa: B905
 
 
@@ -98,7 +96,7 @@ def _records(text: Iterable[str], delimiter: str, *, spaced: bool = False) -> It
                 cells, lines, reader = None, 1, new_reader()
             taken.clear()
         if cells is None:
-            cells = line.rstrip("\r\n").split(delimiter)
+            cells = line.rstrip("\r\n").split(delimiter, MAX_COLUMNS)
         if cells and (cells[0].strip() or "".join(cells).strip()):
             width = width or len(cells)
             yield number, cells

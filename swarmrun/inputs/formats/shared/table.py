@@ -2,20 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, dropwhile, islice
 from statistics import median_low
-from typing import Any
+from typing import Any, TypeVar
 
 from swarmrun.errors import InputError
 from swarmrun.inputs.file import File
+from swarmrun.inputs.limits import MAX_COLUMNS
 from swarmrun.spec import Input
 from swarmrun.spec.base import repeated
 
 Record = tuple[int, list[Any]]
 """The number and the cells of a row that is not blank. An empty cell is ""."""
 
-SAMPLE_ROWS = 50
+T = TypeVar("T")
+_SAMPLE_ROWS, _SAMPLE_CHARS = 50, 4 * 2**20
 _NOT_A_NAME = re.compile(r"[-+$€£\d\s.,:/%]+|\s.*|.{100,}", re.DOTALL)
 _YEAR = re.compile(r"(19|20)\d\d")
 
@@ -27,16 +29,18 @@ class Table:
         if source.header_row:
             records = dropwhile(lambda record: record[0] < (source.header_row or 0), records)
         elif not source.columns:
-            sample = list(islice(records, SAMPLE_ROWS))
+            sample = sample_of(records, lambda record: len(str(record)))
             sample = sample[count_titles(sample) :]
             _refuse_title(file, sample)
             records = chain(sample, records)
         if source.header_row or not source.columns:
             self.header_row, self.header = next(records, (0, []))
         self.records = records
+        if len(self.header) > MAX_COLUMNS:
+            raise InputError(f"{file.name}, row {self.header_row}: it has over {MAX_COLUMNS:,} columns")
         names = source.columns or [str(cell).strip() for cell in self.header]
         self.columns = [name or unnamed(place) for place, name in enumerate(names)]
-        self.unnamed = [unnamed(place) for place, name in enumerate(names) if not name]
+        self.unnamed = {unnamed(place) for place, name in enumerate(names) if not name}
         self.named_width = max((place for place, name in enumerate(names, 1) if name), default=0)
         if twice := repeated(self.columns):
             raise InputError(
@@ -45,11 +49,9 @@ class Table:
             )
 
     def payload(self, cells: Sequence[Any]) -> dict[str, Any]:
-        payload = dict(zip(self.columns, cells, strict=False))
-        for name in self.unnamed:
-            if payload[name] == "":  # A margin, or a separator at the end of each line.
-                del payload[name]
-        return payload
+        """Without the empty cells of a margin, or after a separator at the end of each line."""
+        named = zip(self.columns, cells, strict=False)
+        return {name: cell for name, cell in named if cell != "" or name not in self.unnamed}
 
     def is_header(self, cells: list[Any]) -> bool:
         """Files that were joined end to end repeat it, and its byte-order mark."""
@@ -57,6 +59,16 @@ class Table:
         if len(header) < 2 or cells[-1] != header[-1] or cells[1:] != header[1:]:
             return False
         return str(cells[0]).strip('\ufeff"') == str(header[0])
+
+
+def sample_of(rows: Iterator[T], size: Callable[[T], int], skipped: int = 0) -> list[T]:
+    """Takes the first rows, and fewer if they are huge."""
+    sample, chars = [], 0
+    for row in islice(rows, skipped + _SAMPLE_ROWS):
+        sample.append(row)
+        if (chars := chars + size(row)) > _SAMPLE_CHARS:
+            break
+    return sample
 
 
 def unnamed(place: int) -> str:
