@@ -40,7 +40,8 @@ def test_calls_in_a_servers_queue_outlast_their_timeout(swarm, model):
     assert max(server.latencies) > 4
 
 
-def test_a_server_that_falls_silent_fails_no_task_but_a_task_that_hangs_it_times_out(swarm, model):
+@pytest.mark.parametrize("more", [{}, {"consensus": {"replicas": 1}}], ids=["plain", "consensus"])
+def test_a_server_that_falls_silent_fails_no_task_but_a_task_that_hangs_it_times_out(swarm, model, more):
     back = threading.Event()
 
     async def script(call):
@@ -52,7 +53,7 @@ def test_a_server_that_falls_silent_fails_no_task_but_a_task_that_hangs_it_times
     model.script = script
     swarm.rows([*reviews(12), "hangs"])
     swarm.spec["agents"]["concurrency"] = 4
-    swarm.worker |= {"timeout": "1s", "retries": 0}
+    swarm.worker |= {"timeout": "1s", "retries": 0} | more
     swarm.start()
     wait_for(lambda: swarm.summary["reason"] == "ModelUnavailable")
     back.set()

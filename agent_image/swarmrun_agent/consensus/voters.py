@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 
 from swarmrun.blackboard.messages import Batch, Reply, Settlement
-from swarmrun.outputs.records import History
 from swarmrun.spec import Spec, Worker
 from swarmrun_agent.agent.claim import Claim
 from swarmrun_agent.agent.crew import Crew
@@ -94,7 +93,10 @@ class Voters(Crew):
             if settlement.mark:
                 _, answer.heat, answer.explored = settlement.mark
             member.answer(answer)
-        elif settlement.status == "requeued" and _failures(settlement.body) > _failures(member.history):
+        elif settlement.status == "requeued" and (
+            isinstance(claim.failure, TaskFailed) or claim.seconds_left <= 0
+        ):
+            # It failed and may try again, or ran out of time in an outage, which counts as no attempt.
             member.history = settlement.body
             asyncio.get_running_loop().call_later(settlement.delay / 1000, self._retry, member)
         else:
@@ -117,10 +119,6 @@ def _is_deeper(value: Any, levels: int) -> bool:
 
 def _key(member: Member) -> str:
     return f"{member.panel}/{member.number}"
-
-
-def _failures(history: str) -> int:
-    return msgspec.json.decode(history or "{}", type=History).failures
 
 
 def _now() -> int:
