@@ -27,7 +27,9 @@ def try_seed(seed):
     except Exception:
         problems = [f"the trial itself broke: {traceback.format_exc()}"]
     line = f"{scenario}; {repeated_calls(trial)} of {trial.excused} repeats, {time.monotonic() - began:.0f} s"
-    if missed := [fault.__name__ for fault in scenario.faults if fault not in trial.struck]:
+    missed = [fault.__name__ for fault in scenario.faults if fault not in trial.struck]
+    missed += ["its last fault"] if scenario.encore and not trial.had_encore else []
+    if missed:
         line += f"; ended before {', '.join(missed)}"
     if problems:
         return False, "\n    ".join([f"FAILED {line}", *problems[:10], f"kept in {folder}"])

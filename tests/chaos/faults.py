@@ -34,11 +34,10 @@ def kill_half_the_agents(trial):
 
 @fault
 def freeze_an_agent_past_its_lease(trial):
-    seated = trial.seats()
     agent = trial.dice.choice(trial.swarm.children("agent"))
     agent.suspend()
     trial.excuse_agents(1)
-    trial.wait_for(lambda: seated - trial.seats())
+    trial.wait_for(lambda: len(trial.seats()) < trial.scenario.agents)
     trial.let_calls_through()  # It wakes to answers for tasks that others are doing, or have done.
     agent.resume()
 

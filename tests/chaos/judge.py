@@ -6,6 +6,7 @@ from collections import Counter
 from swarmrun.outputs.audit import verify
 from swarmrun.outputs.layout import LOG, RECORD_FOLDERS
 from swarmrun.outputs.store import Store
+from tests.chaos.model import SYNTHESIS
 
 EXIT_CODES = {"Succeeded": 0, "Partial": 3}
 
@@ -84,7 +85,7 @@ def _summary(trial, records):
         yield f"wrong counts: the summary has {summary['tasks']}, and the records {facts}"
     if (summary["phase"] == "Succeeded") != (counts["complete"] == len(records)):
         yield f"wrong phase: {summary['phase']}, {summary['message']}"
-    if trial.scenario.synthesis and "A summary." not in summary["synthesis"]["text"]:
+    if trial.scenario.synthesis and SYNTHESIS not in summary["synthesis"]["text"]:
         yield f"no synthesis: {summary['message']}"
     yield from (f"failed audit: {problem}" for problem in verify(Store(trial.swarm.output)).problems)
 

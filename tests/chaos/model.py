@@ -10,6 +10,7 @@ from aiohttp import web
 
 from tests.support.model_server import ModelServer, Reply
 
+SYNTHESIS = "A summary."
 _TASK = re.compile(r"task-\d+(-more)?")
 _GARBAGE = [b"<html>Bad gateway</html>", b'{"choices": [{"mess', b"\x00\xff\xfe", b'{"choices": []}', b"null"]
 
@@ -20,6 +21,7 @@ class ChaosModel:
         self.server = ModelServer(self._respond, keep_calls=False)
         # Calls about tasks wait once so many have been let through, so no run can end before its faults.
         self.quota = self.let_through = 0
+        self.holds_synthesis, self.is_synthesizing = bool(scenario.encore), False
         # By task, what is to befall its next calls.
         self.fates = defaultdict(list)
         self.wants_poison, self.poisoned, self.poison_served = False, None, 0
@@ -54,7 +56,11 @@ class ChaosModel:
             if task and task not in self._scenario.brisk_tasks:
                 while self.let_through >= self.quota:
                     await asyncio.sleep(0.02)
-                self.let_through += 1
+                self.let_through += call.request.transport is not None  # Unless its caller has died.
+            if reply.text == SYNTHESIS:
+                self.is_synthesizing = True
+                while self.holds_synthesis:
+                    await asyncio.sleep(0.02)
             await asyncio.sleep(self._dice.uniform(0.01, 0.08))
             if self.fates.get(task):
                 self.spoilt[question] += 1
@@ -78,7 +84,7 @@ class ChaosModel:
         if "You review" in call.system:
             is_wrong = int(_TASK.search(turn)[0].split("-")[1]) % 4 == 0
             return Reply(json.dumps({"feedback": "Think again.", "score": 0 if is_wrong else 1}))
-        return Reply("A summary.")
+        return Reply(SYNTHESIS)
 
     # Fates
 

@@ -18,6 +18,7 @@ PROTOCOLS = {
 TOPOLOGIES = ["mesh", "hierarchical", "hierarchical-mesh", "adaptive"]
 # The seeds from any multiple of this, up to the next, cover every fault, protocol and topology.
 ROUND = len(PROTOCOLS)
+ENCORES = [faults.kill_the_monitor, faults.kill_redis, faults.kill_the_launcher, faults.fill_the_disk]
 CALLS, CONCURRENCY = 240, 4
 # The model bills all of it. A call then costs nearly what it reserves, and one too many breaks the cap.
 OUTPUT_TOKENS = 8000
@@ -44,6 +45,8 @@ class Scenario:
     synthesis: bool
     reviewed: bool
     spawning: bool
+    # One more fault, which strikes while the run is ending.
+    encore: object
 
     @classmethod
     def of(cls, seed):
@@ -51,6 +54,7 @@ class Scenario:
         deal, dice = Random(f"round {number}"), Random(seed)
         deck = deal.sample(faults.ALL, len(faults.ALL))
         topology = deal.sample((2 * TOPOLOGIES)[:ROUND], ROUND)[place]
+        tight_budget = dice.random() < 0.3
         return cls(
             seed,
             # Poison leaves its neighbours one attempt, so a later death would rightly fail them.
@@ -58,10 +62,11 @@ class Scenario:
             list(PROTOCOLS)[place],
             topology,
             agents=dice.choice([2, 2, 3, 4]),
-            tight_budget=dice.random() < 0.3,
+            tight_budget=tight_budget,
             synthesis=dice.random() < 0.5,
             reviewed=topology == "adaptive" or (topology != "mesh" and dice.random() < 0.5),
             spawning=dice.random() < 0.4,
+            encore=None if tight_budget else dice.choice(ENCORES),
         )
 
     def __str__(self):
@@ -69,7 +74,9 @@ class Scenario:
             name for name in ("tight_budget", "synthesis", "reviewed", "spawning") if getattr(self, name)
         ]
         swarm = ", ".join([self.topology, self.protocol or "no consensus", f"{self.agents} agents", *traits])
-        return f"seed {self.seed} ({swarm}): {', '.join(fault.__name__ for fault in self.faults)}"
+        names = [fault.__name__ for fault in self.faults]
+        names += [f"at the end {self.encore.__name__}"] if self.encore else []
+        return f"seed {self.seed} ({swarm}): {', '.join(names)}"
 
     @property
     def calls_per_task(self):

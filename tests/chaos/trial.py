@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from contextlib import suppress
 from random import Random
 
@@ -26,7 +27,8 @@ class Trial:
     def __init__(self, scenario, folder):
         self.scenario, self.folder, self.dice = scenario, folder, Random(scenario.seed)
         self.model = ChaosModel(scenario)
-        self.struck, self.corrupted, self.board_was_wiped = [], [], False
+        self.struck, self.corrupted = [], []
+        self.board_was_wiped = self.had_encore = False
         # How many calls may have been made again, because what held their answers died.
         self.excused = 0
         self.exit_code = self.hung_in = self._redis_socket = None
@@ -48,6 +50,12 @@ class Trial:
                     self.let_calls_through()
                     self._strike(fault)
             step, self.model.quota = "the end", math.inf
+            if self.scenario.encore:
+                with suppress(EndedEarly, psutil.NoSuchProcess):
+                    self._await_the_ending()
+                    self.scenario.encore(self)
+                    self.had_encore = True
+            self.model.holds_synthesis = False
             wait_for(lambda: self.swarm.process.poll() is not None, PATIENCE)
             self.exit_code = self.swarm.wait()
         except TimeoutError:
@@ -58,6 +66,13 @@ class Trial:
         # Poison kills an agent each time that it is served.
         self.excuse_agents(self.model.poison_served)
         return self
+
+    def _await_the_ending(self):
+        if self.scenario.synthesis:
+            self.wait_for(lambda: self.model.is_synthesizing)
+        else:
+            self.wait_for(lambda: {*self.scenario.tasks} <= {*self.model.answers, *self.corrupted})
+            time.sleep(self.dice.uniform(0, 0.3))
 
     def _strike(self, fault):
         fault(self)
@@ -132,7 +147,7 @@ class Trial:
         return self.wait_for(lambda: asyncio.run(attempt()))[0]
 
     def seats(self):
-        return {seat.session for seat in self.on_board(Blackboard.seats)}
+        return self.on_board(Blackboard.seats)
 
 
 def _is_alive(process):
