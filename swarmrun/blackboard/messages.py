@@ -145,6 +145,8 @@ class Exchange(Message):
     asks: list[Ask] = []
     room: int = 0
     room_by_worker: dict[str, int] = {}
+    # By worker, what to reserve for each task that is claimed.
+    advances: dict[str, Ask] = {}
     notice: Cause | None = None
     fault: Cause | None = None
 
@@ -155,6 +157,7 @@ class Batch(Message):
     token: str
     worker: str
     keys: list[str]
+    advances: int = 0
     tasks: list[bytes | None] = []
     histories: list[bytes | None] = []
     abandons: list[bytes | None] = []
@@ -169,6 +172,7 @@ class Reply(Message):
     clock: int
     surplus: bool = False
     dismissed: bool = False
+    has_notice: bool = False
     retry_in: int | None = None
     backlogged: list[str] = []
 

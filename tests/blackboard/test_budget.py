@@ -2,7 +2,15 @@ import random
 
 import pytest
 
-from swarmrun.blackboard.messages import SYNTHESIS_WORKER, Amount, Ask, Orders, SynthesisShare, Verdict
+from swarmrun.blackboard.messages import (
+    SYNTHESIS_WORKER,
+    Amount,
+    Ask,
+    Orders,
+    SynthesisShare,
+    TierRules,
+    Verdict,
+)
 from tests.support.board_actors import Agent, open_board, release, snapshot
 
 GRANTED, WAIT, DENIED = Verdict.GRANTED, Verdict.WAIT, Verdict.DENIED
@@ -93,3 +101,26 @@ async def test_what_is_billed_never_passes_the_cap_under_crashes_and_repeats(boa
         assert state.reserved.tokens == sum(call.hold.tokens for _, held in agents.values() for call in held)
         assert billed <= state.spent.tokens + state.reserved.tokens <= cap
     assert state.spent.tokens > cap * 0.9
+
+
+async def test_a_claim_comes_with_as_many_advances_as_fit_and_one_that_does_not_is_no_denial(board):
+    await open_board(board, tasks=100, cap={"tokens": 1000})
+    agent = await Agent.seated(board)
+
+    async def claim(count, tokens):
+        reply = await agent.exchange(room=count, room_by_worker={"w": count}, advances={"w": ask(tokens)})
+        return [(len(batch.keys), batch.advances) for batch in reply.batches]
+
+    assert await claim(5, 300) == [(5, 3)]
+    assert await claim(50, 5000) == [(50, 0)]
+    assert await agent.ask(ask(100)) == [Verdict.GRANTED]
+    state = await snapshot(board)
+    assert (state.reserved.tokens, state.halt, state.shortfall) == (1000, None, None)
+
+
+async def test_there_are_no_advances_under_a_rate_limit(board):
+    await open_board(board, tasks=1, tiers={ask(1).tier: TierRules(calls=6000)})
+    reply = await (await Agent.seated(board)).exchange(
+        room=1, room_by_worker={"w": 1}, advances={"w": ask(1)}
+    )
+    assert [(len(batch.keys), batch.advances) for batch in reply.batches] == [(1, 0)]

@@ -75,12 +75,12 @@ class Claim:
         finally:
             self.pauses -= 1
 
-    async def reserve(self, ask: Ask) -> bool:
+    async def reserve(self, ask: Ask) -> Ask | None:
         # When the budget runs low, finishing a task that has been paid for comes before starting another.
-        granted = await self.pause(self.outbox.reserve(ask, first=self.history.usage.calls > 0))
-        self.calls_in_flight += granted
+        hold = await self.pause(self.outbox.reserve(ask, first=self.history.usage.calls > 0))
+        self.calls_in_flight += hold is not None
         self.tier = ask.tier
-        return granted
+        return hold
 
     def release(self, ask: Ask, usage: Usage) -> None:
         self.calls_in_flight -= 1

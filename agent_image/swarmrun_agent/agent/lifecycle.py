@@ -6,6 +6,7 @@ import resource
 import signal
 import socket
 import threading
+import time
 import uuid
 from contextlib import suppress
 
@@ -102,7 +103,8 @@ class Agent:
         """Runs in its own thread, so that leases last while a handler blocks the agent's loop."""
         async with Blackboard.from_environment(self._config.name) as board:
             while True:
-                await asyncio.sleep(HEARTBEAT_MS / 1000)
+                # On the beat of the clock, so that Redis syncs once for many agents.
+                await asyncio.sleep(-time.time() % (HEARTBEAT_MS / 1000))
                 with suppress(*UNAVAILABLE):
                     await board.heartbeat(self._name, self._session)
 

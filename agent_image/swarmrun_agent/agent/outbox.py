@@ -7,6 +7,7 @@ from collections import deque
 from swarmrun.blackboard.messages import (
     MAX_BATCH,
     Ask,
+    Batch,
     Cause,
     Exchange,
     Hold,
@@ -17,6 +18,7 @@ from swarmrun.blackboard.messages import (
     Usage,
     Verdict,
 )
+from swarmrun_agent.agent.advances import Advances
 from swarmrun_agent.failures import Stopped
 from swarmrun_agent.telemetry.observer import Observer
 
@@ -33,6 +35,7 @@ class Outbox:
         self.backlogged: list[str] = []
         # A running mean of the seconds that an answer takes.
         self.latency = 0.0
+        self._advances = Advances()
         self._reports: dict[str, Report] = {}
         self._refused_from: dict[str, float] = {}
         self._releases: dict[tuple[str, str], Release] = {}
@@ -49,20 +52,22 @@ class Outbox:
     def has_asks(self) -> bool:
         return bool(self._asks)
 
-    async def reserve(self, ask: Ask, *, first: bool) -> bool:
-        """True once the blackboard has set the amount aside, and False if another tier should be tried.
+    async def reserve(self, ask: Ask, *, first: bool) -> Ask | None:
+        """What the blackboard has set aside, once it has, or None if another tier should be tried.
 
         Raises Stopped if the call may not be made at all.
         """
         if self.closed:
             raise Stopped
+        if advance := self._advances.take(ask):
+            return advance
         granted: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         (self._asks.appendleft if first else self._asks.append)((ask, granted))
         self.changed.set()
         try:
             if await granted == Verdict.DENIED:
                 raise Stopped
-            return granted.result() == Verdict.GRANTED
+            return ask if granted.result() == Verdict.GRANTED else None
         except asyncio.CancelledError:
             if not granted.cancelled() and granted.result() == Verdict.GRANTED:
                 self.release(ask, Usage())
@@ -125,6 +130,7 @@ class Outbox:
         del self._settlements[:MAX_BATCH]
         self._asked = [self._asks.popleft() for _ in range(min(MAX_BATCH, len(self._asks)))]
         exchange.asks = [ask for ask, _ in self._asked]
+        exchange.advances = self._advances.wanted
         if self._settlements:
             self.changed.set()
 
@@ -144,6 +150,13 @@ class Outbox:
         if self._asks and not waiting:
             self.changed.set()
         self._asks.extendleft(reversed(waiting))
+
+    async def let_start(self, batches: list[Batch]) -> None:
+        """Every new task takes its first step now, so none is ever cancelled before it has begun."""
+        self._advances.open(batches)
+        await asyncio.sleep(0)
+        for unused in self._advances.close():
+            self.release(unused, Usage())
 
 
 def _resolve(future: asyncio.Future[int], value: Verdict) -> None:

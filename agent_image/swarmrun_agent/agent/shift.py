@@ -15,7 +15,8 @@ from swarmrun_agent.calls.tier import Tier
 from swarmrun_agent.telemetry.observer import Observer
 from swarmrun_agent.workers import Skill
 
-IDLE_SECONDS = 5.0
+# The longest rests. Whatever concerns an idle agent wakes it, so that one is only a safeguard.
+BUSY_SECONDS, IDLE_SECONDS = 5.0, 30.0
 ASK_AGAIN_SECONDS = 0.05
 RECONNECT_SECONDS = 0.2
 TICK_SECONDS = 0.1
@@ -74,8 +75,7 @@ class Shift:
                 self._outbox.apply(reply)
                 for batch in reply.batches:
                     self.crew.start(batch, reply)
-                # Every new task takes its first step now, so none is ever cancelled before it has begun.
-                await asyncio.sleep(0)
+                await self._outbox.let_start(reply.batches)
                 self._surplus, self.dismissed = reply.surplus, reply.dismissed
                 if reply.halted and any(tier.gate.closed_for for tier in self._tiers.values()):
                     self.crew.recall(waiting_only=True)
@@ -107,14 +107,16 @@ class Shift:
                 await asyncio.sleep(RECONNECT_SECONDS)
 
     async def _rest(self, reply: Reply) -> None:
-        # New tasks have their first calls reserved at once. What that exchange claims waits for the next.
+        # New tasks that had no advance ask at once. What that exchange claims waits for the next.
         self._followed_up = bool(reply.batches) and self._outbox.has_asks and not self._followed_up
         if self._followed_up:
             return
         changed = self._outbox.changed
         more_to_claim = reply.batches and self.crew.room() and not self._leaving
         if not changed.is_set() and not more_to_claim and (self.crew.busy or not self._leaving):
-            longest = ASK_AGAIN_SECONDS if self._outbox.has_asks else IDLE_SECONDS
+            longest = BUSY_SECONDS if self.crew.busy or reply.has_notice else IDLE_SECONDS
+            if self._outbox.has_asks:
+                longest = ASK_AGAIN_SECONDS
             if reply.retry_in is not None:
                 longest = min(longest, reply.retry_in / 1000)
             alarm = asyncio.get_running_loop().call_later(longest, changed.set)
@@ -133,6 +135,7 @@ class Shift:
                     self._outbox.changed.set()
             except UNAVAILABLE:
                 await asyncio.sleep(RECONNECT_SECONDS)
+                seen = b"0"  # The Redis that comes back may have forgotten the seat, and will wake it anew.
 
     async def _tick(self) -> None:
         last = armed = 0.0

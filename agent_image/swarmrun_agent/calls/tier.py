@@ -172,7 +172,7 @@ class Tier:
         ask = Ask(claim.worker, self.name, prompt + output, cost, claim.worst_growth(turns, output))
         # Until more is known, as when the task is cancelled in mid-call, the call cost all that it could.
         usage = Usage(calls=1, tokens=ask.tokens, cost=cost, estimated=ask.tokens)
-        if not await claim.reserve(ask):
+        if not (hold := await claim.reserve(ask)):
             return _DIVERTED
         sent_at, timeout, outcome = time.monotonic(), claim.seconds_left, None
         claim.check_server = self._is_up
@@ -182,14 +182,14 @@ class Tier:
                 self._proven_at = max(self._proven_at, sent_at)
                 self.gate.answered(sent_at)
                 usage = self._reported(outcome) or usage
-                claim.outbox.answered(ask, usage.tokens, time.monotonic() - sent_at, timeout, rates)
+                claim.outbox.answered(hold, usage.tokens, time.monotonic() - sent_at, timeout, rates)
             elif not outcome.maybe_billed:
                 usage = Usage()
                 if outcome.reason == RATE_LIMITED:
                     claim.outbox.refused(self.name, sent_at, outcome.retry_after or 0)
             return outcome
         finally:
-            claim.release(ask, usage)
+            claim.release(hold, usage)
             if observer := claim.outbox.observer:
                 observer.call_ended(claim, self.name, sent_at, body, output, outcome)
 

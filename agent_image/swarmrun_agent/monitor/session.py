@@ -25,7 +25,7 @@ from swarmrun_agent.monitor.reusing import begin
 from swarmrun_agent.monitor.rules import rules_for
 from swarmrun_agent.monitor.termination import DEADLINE
 
-TICK_SECONDS = 0.05
+TICK_SECONDS, QUIET_SECONDS = 0.05, 0.25
 GRACE_AFTER_DEADLINE_MS = 5 * 60 * 1000
 T = TypeVar("T")
 
@@ -101,7 +101,10 @@ class Session:
         await asyncio.sleep(0)  # Coroutines that were just started ask for their steps.
         await self.ledger.steps.post(self.board)
         if not hurry and self.config.spec.open:  # A client may be waiting.
-            await self.board.wait_for_events(self._checkpoint.cursor, TICK_SECONDS)
+            quiet = self.is_open and not self.ledger.on_board
+            await self.board.wait_for_events(
+                self._checkpoint.cursor, QUIET_SECONDS if quiet else TICK_SECONDS
+            )
         elif not hurry:
             await asyncio.sleep(TICK_SECONDS)
         await self._catch_up()

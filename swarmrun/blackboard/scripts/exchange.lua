@@ -1,7 +1,7 @@
 -- An agent's one call on the hot path. In order, it releases finished calls' reservations, settles
--- tasks, reserves for new calls and claims new tasks.
+-- tasks, reserves for new calls, claims new tasks and reserves in advance for those.
 -- Request: agent, session, sequence, releases, reports, tallies, growth, settlements, asks, room,
--- roomByWorker, notice, fault.
+-- roomByWorker, advances, notice, fault.
 -- Repeating a sequence number repeats the reply and changes nothing.
 -- Returns the reply, then for each claimed batch its tasks, histories and abandon counts.
 -- Refuses with "evicted". Emits task:completed, task:failed, task:requeued, task:parked and task:assigned.
@@ -46,8 +46,10 @@ if request.sequence > seat.sequence then
   seat.reply.halted = cuts_tasks_short()
   seat.room, seat.roomByWorker = request.room, request.roomByWorker
   seat.reply.batches = next_batches(seat)
+  advance(seat, seat.reply.batches, request.advances)
   seat.reply.backlogged, seat.notice = pace_news()
   seat.sequence, seat.notice = request.sequence, request.notice or seat.notice
+  seat.reply.hasNotice = seat.notice ~= nil
   save_seat(seat)
   beat(seat.name)
   save()

@@ -4,5 +4,5 @@
 
 if own_seat() then
   beat(request.agent)
-  save()
+  keep_clock()
 end

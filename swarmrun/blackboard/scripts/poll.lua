@@ -56,12 +56,12 @@ end
 if state.halt ~= halt_before then
   wake_agents()
 end
--- A quiet board is written only often enough to keep its clock going.
 local changed = state.halt ~= halt_before or request.allowance or request.freeze or #silent > 0
 changed = changed or request.switch or request.close or request.requested
-if changed or now - state.savedAt > state.rules.heartbeat / 5 then
+if changed then
   save()
 end
+keep_clock()
 
 local accounts = {}
 for _, account in pairs(state.spent) do

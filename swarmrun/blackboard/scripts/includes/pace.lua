@@ -108,6 +108,12 @@ local function pace_of(tier)
   return state.paces[tier]
 end
 
+local function is_unpaced(tier)
+  local pace, stated = pace_of(tier), state.rules.tiers[tier] or {}
+  local rate = math.min(allowed_rate(pace, stated, "calls", now), (allowed_rate(pace, stated, "tokens", now)))
+  return rate == math.huge and not (pace.limit.refusedAt or pace.queue.window)
+end
+
 local function in_flight_to(tier)
   local flying = { calls = 0, tokens = 0 }
   for _, hold in pairs(state.reserved) do

@@ -17,7 +17,7 @@ end
 -- it can never fit, and waits if it may fit once the calls in flight have settled, or if the tier's
 -- pace holds it back. It is diverted if its tier is paused and another can take it. Growth is what the
 -- answer may add to the bytes that the synthesis has to read.
-local function reserve(seat, asks)
+local function grant(seat, asks)
   local verdicts = {}
   if #asks == 0 then
     return verdicts
@@ -87,8 +87,32 @@ local function reserve(seat, asks)
     add_to(seat.holds, hold, hold, 1)
     add_to(state.reserved, hold, hold, 1)
   end
-  if state.denials >= DENIALS_THAT_HALT then
+  return verdicts
+end
+
+local function reserve(seat, asks)
+  local verdicts = grant(seat, asks)
+  if #asks > 0 and state.denials >= DENIALS_THAT_HALT then
     halt("BudgetExhausted", "", false)
   end
   return verdicts
+end
+
+-- Reserves a guess at the first call of each claimed task. A guess that does not fit says nothing about
+-- the budget, and under a rate limit one that went unused would waste a turn.
+local function advance(seat, batches, advances)
+  for _, batch in ipairs(batches) do
+    local ask = advances[batch.worker]
+    if ask and is_unpaced(ask[2]) then
+      local asks, denials, shortfall = {}, state.denials, state.shortfall
+      for i = 1, #batch.keys do
+        asks[i] = ask
+      end
+      batch.advances = 0
+      for _, verdict in ipairs(grant(seat, asks)) do
+        batch.advances = batch.advances + (verdict == GRANTED and 1 or 0)
+      end
+      state.denials, state.shortfall = math.min(state.denials, denials), shortfall
+    end
+  end
 end

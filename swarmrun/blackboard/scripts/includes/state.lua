@@ -38,6 +38,13 @@ local function save()
   redis.call("SET", KEYS[1], cmsgpack.pack(state))
 end
 
+-- A quiet board is written only often enough to keep its clock going.
+local function keep_clock()
+  if now - state.savedAt > state.rules.heartbeat / 5 then
+    save()
+  end
+end
+
 local function refuse(reason)
   return redis.error_reply("REFUSED " .. reason)
 end
