@@ -156,7 +156,7 @@ class Blackboard:
         await self.redis.xread({self.prefix + "events": cursor}, count=1, block=int(1000 * seconds))
 
     async def publish_status(self, status: Status) -> None:
-        await self.redis.set(self.prefix + "status", status.model_dump_json(exclude_none=True))
+        await self._run("publish", {"status": status.model_dump_json(exclude_none=True)})
 
     def _fence(self) -> dict[str, Any]:
         return {"epoch": self._epoch, "version": self._version}

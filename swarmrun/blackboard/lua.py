@@ -6,6 +6,8 @@ from importlib.resources import files
 
 _SCRIPTS = files(__package__) / "scripts"
 _INCLUDE = re.compile(r"^--- @include (\w+)$", re.MULTILINE)
+# A Redis at its maxmemory refuses only these. The rest is the work that frees memory, so it must go on.
+_ONLY_ADDING = {"post", "cache"}
 
 
 @cache
@@ -19,4 +21,5 @@ def script_source(name: str) -> str:
         included.add(match[1])
         return _INCLUDE.sub(include, (_SCRIPTS / "includes" / f"{match[1]}.lua").read_text())
 
-    return _INCLUDE.sub(include, "--- @include state\n" + (_SCRIPTS / f"{name}.lua").read_text())
+    flags = "" if name in _ONLY_ADDING else "#!lua flags=allow-oom\n"
+    return flags + _INCLUDE.sub(include, "--- @include state\n" + (_SCRIPTS / f"{name}.lua").read_text())

@@ -121,7 +121,7 @@ def kill_the_monitor_before_it_acknowledges(trial):
     def has_committed():
         redis, monitor = trial.process("redis-server"), trial.process("monitor")
         commits = len(list((trial.swarm.output / COMMITS).iterdir()))
-        address = trial.address_of(monitor)
+        address = trial.swarm.socket_of("monitor")
         redis.suspend()
         try:
             time.sleep(0.1)  # The monitor's next poll is then on its way, without the acknowledgement.

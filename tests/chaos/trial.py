@@ -121,17 +121,7 @@ class Trial:
 
     def process(self, role):
         """The monitor or Redis, once it serves."""
-
-        def serving():
-            with suppress(psutil.NoSuchProcess):
-                return next(filter(self.address_of, self.swarm.children(role)), None)
-
-        return self.wait_for(serving)
-
-    @staticmethod
-    def address_of(process):
-        with suppress(psutil.Error):
-            return next((each.laddr for each in process.net_connections("unix") if each.laddr), None)
+        return self.wait_for(lambda: self.swarm.socket_of(role) and self.swarm.children(role))[0]
 
     def on_board(self, act):
         """Tries until Redis answers."""
@@ -141,7 +131,7 @@ class Trial:
                 with suppress(*UNAVAILABLE):
                     async with Blackboard(f"unix://{self._redis_socket}", "test") as board:
                         return [await act(board)]
-            self._redis_socket = self.address_of(self.process("redis-server"))
+            self._redis_socket = self.swarm.socket_of("redis-server")
             return None
 
         return self.wait_for(lambda: asyncio.run(attempt()))[0]

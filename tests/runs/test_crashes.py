@@ -1,5 +1,6 @@
 """No single process matters, and nothing is lost or paid for twice."""
 
+import asyncio
 import os
 import resource
 import shutil
@@ -7,8 +8,10 @@ import signal
 
 import psutil
 import pytest
+from redis import Redis
 
 from tests.support.local_run import reviews
+from tests.support.model_server import sentiment
 from tests.support.waiting import wait_for
 
 TASKS, CONCURRENCY = 500, 10
@@ -136,4 +139,23 @@ def test_a_monitor_that_restarts_waits_for_its_storage(midway, model):
     scratch.unlink()
     assert midway.wait() == 0
     midway.assert_one_record_each(TASKS)
+    assert repeats(model) == 0
+
+
+def test_a_run_works_its_way_out_of_a_redis_that_stays_too_small(swarm, model):
+    async def script(call):
+        while not limited:
+            await asyncio.sleep(0.01)
+        return sentiment(call)
+
+    limited, model.script = False, script
+    swarm.rows([row | {"notes": 100_000 * "x"} for row in reviews(240)])
+    swarm.spec["agents"]["concurrency"] = 8
+    swarm.spec["budget"]["tokens"] = 40_000  # The monitor has to raise the allowance along the way.
+    swarm.start()
+    with Redis(unix_socket_path=wait_for(lambda: swarm.socket_of("redis-server"))) as redis:
+        wait_for(lambda: model.calls and redis.info()["used_memory"] > 20 * 2**20)
+        limited = redis.config_set("maxmemory", "12mb")
+    assert swarm.wait() == 0
+    swarm.assert_one_record_each(240)
     assert repeats(model) == 0

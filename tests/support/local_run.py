@@ -115,6 +115,12 @@ class LocalRun:
                     found.append(child)
         return found
 
+    def socket_of(self, role):
+        """Where the monitor or redis-server listens, once it does."""
+        with suppress(psutil.Error):
+            sockets = (each for child in self.children(role) for each in child.net_connections("unix"))
+            return next((each.laddr for each in sockets if each.laddr), None)
+
     @property
     def summary(self):
         path = self.output / "summary.json"
