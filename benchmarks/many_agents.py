@@ -1,5 +1,7 @@
-"""What 200 agents cost Redis, against one agent with the same calls in flight, and what they cost when idle.
+"""What 200 agents cost Redis against one agent, and what they cost when idle.
 
+The load is made equal in two ways. With the same batches, the difference is what the number of agents costs.
+With the same slow calls in flight, each of the many has too few to batch, and the one has them all.
 Redis has a run's own settings. The monitor and the agents are the real ones, but the agents share a process.
 """
 
@@ -12,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +25,8 @@ from benchmarks.harness.figures import Cells, Findings, Target
 from benchmarks.harness.measuring import scratch
 from benchmarks.harness.model import MockModel
 from benchmarks.harness.peers import redis_server
-from benchmarks.harness.rows import check, classified, write_rows
-from benchmarks.harness.swarm import classifying, results, write_manifest
+from benchmarks.harness.rows import Row, check, classified, write_rows
+from benchmarks.harness.swarm import classifying, handling, results, write_manifest
 from swarmrun.blackboard import Blackboard
 from swarmrun.blackboard.messages import HEARTBEAT_MS
 from swarmrun.blackboard.server import server_arguments
@@ -34,13 +37,15 @@ from swarmrun.spec.manifest import load_manifest
 
 AGENTS, IN_FLIGHT, ROWS = 200, 2000, 15_000
 LATENCY_SECONDS = 1, 3
+BATCH, EMPTY_TASKS = 64, 300_000
 IDLE_SECONDS = 3 * HEARTBEAT_MS / 1000
-CPU = "Redis CPU per task, µs"
+BATCHES = f"Redis CPU per empty task in batches of {BATCH}, µs"
+CALLS = f"Redis CPU per call with {IN_FLIGHT:,} in flight, µs"
 
 
 @contextmanager
-def running(folder: Path, spec: Mapping[str, Any], agents: int) -> Iterator[None]:
-    sized = spec | {"agents": {"max": agents, "concurrency": IN_FLIGHT // agents}}
+def running(folder: Path, spec: Mapping[str, Any], agents: int, concurrency: int) -> Iterator[None]:
+    sized = spec | {"agents": {"max": agents, "concurrency": concurrency}}
     config = local_config(load_manifest(write_manifest(folder, sized)), folder, folder / "out")
     (path := folder / "config.json").write_text(config.model_dump_json())
     environment = os.environ | {REDIS_URL_VARIABLE: f"unix://{folder}/redis"}
@@ -65,21 +70,35 @@ def redis_cpu(folder: Path) -> float:
         return sum(seconds for name, seconds in redis.info("cpu").items() if "thread" not in name)
 
 
-def loaded(agents: int, rows: int) -> Cells:
-    with scratch() as folder, MockModel(partial(random.Random(0).uniform, *LATENCY_SECONDS)) as model:
+def cpu_per_task(
+    spec: Mapping[str, Any], agents: int, concurrency: int, rows: int, answer: Callable[[Row], object]
+) -> float:
+    with scratch() as folder:
         write_rows(folder, rows)
-        with running(folder, classifying(model), agents):
+        with running(folder, spec, agents, concurrency):
             wait_until(folder, lambda status: status.phase.at_rest)
             cpu = redis_cpu(folder)
-        check(results(folder), rows, classified)
+        check(results(folder), rows, answer)
         assert len({record["claimedBy"] for record in results(folder)}) == agents
-    starts = sorted(start for start, _ in model.calls)[IN_FLIGHT:]
-    return {"Agents": agents, "Calls a second": len(starts) / (starts[-1] - starts[0]), CPU: 1e6 * cpu / rows}
+    return 1e6 * cpu / rows
+
+
+def loaded(agents: int, options: Options) -> Cells:
+    tasks, calls = (
+        max(8 * AGENTS * BATCH, options.sized(EMPTY_TASKS)),
+        max(2 * IN_FLIGHT, options.sized(ROWS)),
+    )
+    with MockModel(partial(random.Random(0).uniform, *LATENCY_SECONDS)) as model:
+        return {
+            "Agents": agents,
+            BATCHES: cpu_per_task(handling("empty"), agents, BATCH, tasks, itemgetter("id")),
+            CALLS: cpu_per_task(classifying(model), agents, IN_FLIGHT // agents, calls, classified),
+        }
 
 
 def idle() -> float:
     with scratch() as folder, MockModel() as model:
-        with running(folder, classifying(model) | {"inputs": [], "open": True}, AGENTS):
+        with running(folder, classifying(model) | {"inputs": [], "open": True}, AGENTS, BATCH):
             wait_until(folder, lambda status: status.agents == AGENTS)
             time.sleep(1)
             before = redis_cpu(folder)
@@ -90,10 +109,9 @@ def idle() -> float:
 
 
 def run(options: Options) -> Findings:
-    rows = max(2 * IN_FLIGHT, options.sized(ROWS))
-    yield (one := loaded(1, rows))
-    yield (many := loaded(AGENTS, rows) | {"Redis when idle, % of a core": (share := idle())})
-    yield Target(
-        f"Redis CPU per task with {AGENTS} agents, against one", many[CPU] / one[CPU], "x", at_most=2
-    )
+    yield (one := loaded(1, options))
+    yield (many := loaded(AGENTS, options) | {"Redis when idle, % of a core": (share := idle())})
+    for column, load in ((BATCHES, "the same batches"), (CALLS, "the same calls in flight")):
+        figure = f"Redis CPU per task with {AGENTS} agents against one, for {load}"
+        yield Target(figure, many[column] / one[column], "x", at_most=2)
     yield Target(f"Share of a core in Redis with {AGENTS} idle agents", share, "%", at_most=1)
