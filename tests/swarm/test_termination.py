@@ -114,3 +114,15 @@ def test_a_goal_lets_claimed_tasks_make_the_calls_that_they_still_need(swarm, ru
     )
     swarm.spec["termination"] = rule
     assert (swarm.run(), len(swarm.records())) == (0, 4)
+
+
+def test_a_deadline_just_before_a_scheduled_task_is_no_complete_run(swarm):
+    swarm.rows(reviews(1))
+    swarm.handler(SLOW.format("2.5 if task.type == 'work' else 0"))
+    swarm.spec["workers"].append(swarm.worker | {"name": "last", "after": ["work"], "schedule": "once"})
+    swarm.spec["termination"] = {"deadline": "2s"}
+    swarm.run()
+    assert (swarm.summary["reason"], len(swarm.records("unfinished"))) == ("DeadlineReached", 1)
+
+    del swarm.spec["termination"]
+    assert (swarm.run(), sorted(swarm.records())) == (0, ["last:1", "r0"])

@@ -20,7 +20,8 @@ T = TypeVar("T")
 
 
 class Claim:
-    task: Task
+    # This one stays if the real one cannot be read.
+    task = Task("", "", -1, {})
     running: asyncio.Task[None]
     thread: Future[Any] | None = None
     over = timed_out = complete = False

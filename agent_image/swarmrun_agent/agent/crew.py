@@ -189,7 +189,7 @@ class Crew:
 
 def _mark(claim: Claim, traces: Traces | None) -> Mark | None:
     # A correction is no new visit to its area.
-    if not hasattr(claim, "task") or claim.task.area is None or claim.task.correction:
+    if claim.task.area is None or claim.task.correction:
         return None
     return Mark(claim.task.area, traces.heat, traces.explored) if traces else Mark(claim.task.area, 0, False)
 

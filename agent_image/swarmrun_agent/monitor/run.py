@@ -97,6 +97,7 @@ async def _feed(spec: Spec, session: Session, swarm: Swarm) -> Cause:
         if halt := session.snapshot.halt:
             hurried = halt.fatal or halt.reason in (termination.DEADLINE, termination.CONVERGED)
             await session.recall_agents(GRACE_SECONDS if hurried else math.inf)
+            swarm.admit_what_is_owed()
         elif swarm.busy or (session.is_open and not ledger.unsettled):
             continue
         if end := termination.ending(

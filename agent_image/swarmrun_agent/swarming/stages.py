@@ -33,10 +33,10 @@ class Stages(Follower):
             self._news[name] += 1 + len(record.get("spawned", ()))
 
     def advance(self) -> None:
-        if self.session.snapshot.halt:
-            return
+        halted = self.session.snapshot.halt
         for worker in self._scheduled:
-            if task_id := self._due(worker):
+            # A halted run still owes the task that was to come once, and lists it as unfinished.
+            if (not halted or worker.schedule == "once") and (task_id := self._due(worker)):
                 self._news[worker.name] = 0
                 self._rounds[worker.name] += 1
                 self.ledger.admit(spawn_key(worker.name, task_id), Offspring(worker.name, task_id, {}))

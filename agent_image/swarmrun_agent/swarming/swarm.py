@@ -28,7 +28,8 @@ class Swarm:
         self._queen = Queen(session, reviews) if session.rules.crowned else None
         has_goals = rules.unclaimed_below or rules.quality or rules.convergence
         self._goals = Goals(session, reviews) if has_goals else None
-        stages = Stages(session) if any(worker.after or worker.schedule for worker in spec.workers) else None
+        is_staged = any(worker.after or worker.schedule for worker in spec.workers)
+        self._stages = stages = Stages(session) if is_staged else None
         library = Library(session) if spec.background or any(each.remember for each in spec.workers) else None
         condenser = Condenser(session) if may_condense(spec) else None
         # In this order, a record's spawns exist by the time the others see it.
@@ -60,6 +61,10 @@ class Swarm:
     @property
     def busy(self) -> bool:
         return any(follower.busy for follower in self._followers)
+
+    def admit_what_is_owed(self) -> None:
+        if self._stages:
+            self._stages.advance()
 
     async def conclude_families(self) -> None:
         if families := self._families:

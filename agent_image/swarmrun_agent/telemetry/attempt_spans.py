@@ -37,13 +37,13 @@ class AttemptSpans:
             }
 
     def send(self, claim: Claim, started_at: float, calls: list[Call]) -> None:
-        now, task, failure = time.time(), getattr(claim, "task", None), claim.failure
+        now, task, failure = time.time(), claim.task, claim.failure
         to_epoch = now - time.monotonic()
         attributes = self._own | {
-            "swarm.task.id": task and clip(task.id),
+            "swarm.task.id": clip(task.id),
             "swarm.task.type": claim.worker,
             "swarm.task.attempt": claim.attempt,
-            "swarm.task.replica": task and task.replica,
+            "swarm.task.replica": task.replica,
             "swarm.task.outcome": "complete" if claim.complete else "error" if failure else "returned",
         }
         attempt = Span("swarm.agent.execute", started_at + to_epoch, now, attributes)
