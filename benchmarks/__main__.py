@@ -11,8 +11,17 @@ from benchmarks.harness.figures import Figures, load, save, table
 from benchmarks.harness.isolation import is_isolated, start_again_isolated
 
 USUAL = ["model-calls", "empty-tasks", "slow-model", "documents", "many-agents", "small-jobs", "dispatch"]
-# These take many minutes each, and run only when named.
-LONG = ["ten-million", "swarming", "consensus", "telemetry"]
+# These take minutes each, and run only when named.
+LONG = [
+    "ten-million",
+    "swarming",
+    "stigmergy",
+    "consensus",
+    "consensus-schedules",
+    "rate-control",
+    "preload",
+    "telemetry",
+]
 
 
 def scenario(name: str) -> ModuleType:

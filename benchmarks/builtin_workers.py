@@ -1,37 +1,30 @@
 """The built-in workers against independent answers, each through `swarmrun run`.
 
+They take a folder or a model of the user's, and so are no part of `make bench`.
+
 python -m benchmarks.builtin_workers map FOLDER            against Python's ast
 python -m benchmarks.builtin_workers testgaps COVERAGE     against this project's coverage.json
-python -m benchmarks.builtin_workers preload               a crawl of a slow site, with and without it
 python -m benchmarks.builtin_workers model URL NAME        one small task of each worker, by a real model
 """
 
 import json
 import shutil
 import sys
-import tempfile
 import time
 from contextlib import contextmanager
-from datetime import datetime
 from pathlib import Path
 
+from benchmarks.harness import ROOT
+from benchmarks.harness.measuring import scratch
 from tests.support.local_run import LocalRun
 from tests.support.model_server import ModelServer
 from tests.support.outlines import by_ast, by_map, gaps_by_coverage, gaps_by_worker
-from tests.support.slow_site import crawl_of, reader, slow_site
-
-ROOT = Path(__file__).parents[1]
-PAGES, SITE_LATENCY, MODEL_LATENCY = 80, 0.5, 0.1
 
 
 @contextmanager
-def local_run(script=None, latency=0):
-    server = ModelServer(script, latency).start()
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            yield LocalRun(Path(folder), server.url)
-    finally:
-        server.stop()
+def local_run(script=None):
+    with scratch() as folder, ModelServer(script) as server:
+        yield LocalRun(folder, server.url)
 
 
 def timed(run):
@@ -78,31 +71,14 @@ def check_testgaps(coverage):
     print(f"Functions with gaps: {len(expected):,}. Those that differ: {len(wrong)}", *wrong, sep="\n")
 
 
-def time_preload():
-    for title, workers, concurrency in (("alone", 1, 2), ("with predict and preload", 3, 2), ("alone", 1, 6)):
-        with slow_site(PAGES, SITE_LATENCY) as (site, requests), local_run(reader, MODEL_LATENCY) as run:
-            run.spec = crawl_of(site, run.tier) | {"synthesis": None, "spawning": {"maxDepth": 1}}
-            del run.spec["workers"][workers:]
-            run.spec["workers"][0] |= {
-                "concurrency": concurrency,
-                "spawn": [{"each": "page.links", "idField": "url"}],
-            }
-            took, read = timed(run), [each for each in run.records().values() if each["taskType"] == "read"]
-            times = sorted(datetime.fromisoformat(each["completedAt"]) for each in read)
-            crawl = f"{(times[-1] - times[0]).total_seconds():.1f} s from the first page to the last"
-            print(
-                f"{concurrency} readers, {title}: {took:.1f} s in all, {crawl}, {requests.total()} requests"
-            )
-
-
 def try_model(url, name):
     examples, coders = (
         ROOT / "examples",
         ["audit", "deepdive", "document", "refactor", "optimize", "testgaps"],
     )
     patient = {"maxOutputTokens": 200, "timeout": "15m", "retries": 0}
-    with tempfile.TemporaryDirectory() as folder:
-        run = LocalRun(Path(folder), url)
+    with scratch() as folder:
+        run = LocalRun(folder, url)
         shutil.copy(examples / "repository-review/shop/users.py", folder)
         shutil.copy(examples / "document-index/documents/annual-report.txt", folder)
         run.tier |= {"model": name, "params": {"temperature": 0}, "maxInFlight": 1}
@@ -118,5 +94,5 @@ def try_model(url, name):
 
 
 if __name__ == "__main__":
-    checks = {"map": check_map, "testgaps": check_testgaps, "preload": time_preload, "model": try_model}
+    checks = {"map": check_map, "testgaps": check_testgaps, "model": try_model}
     checks[sys.argv[1]](*sys.argv[2:])

@@ -1,28 +1,23 @@
-"""Puts each consensus protocol through seeded, hostile schedules. It stops at the first violation.
+"""Puts each consensus protocol through seeded, hostile schedules. It stops at the first violation."""
 
-python -m benchmarks.consensus_schedules --schedules 10000
-"""
-
-import argparse
-import time
-
+from benchmarks.harness import Options
+from benchmarks.harness.figures import Findings
 from swarmrun_agent.consensus.protocols import PROTOCOLS
 from tests.support.consensus_simulation import first_catch, majority_trial, simulate
 
+SCHEDULES, MAJORITY_TASKS = 10_000, 100_000
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--schedules", type=int, default=10_000, help="for each protocol")
-    seeds = range(parser.parse_args().schedules)
-    for protocol in PROTOCOLS:
-        started = time.process_time()
+
+def run(options: Options) -> Findings:
+    seeds = range(options.sized(SCHEDULES))
+    for protocol in options.chosen(PROTOCOLS):
         seen = ", ".join(f"{count:,} {what}" for what, count in sorted(simulate(protocol, seeds).items()))
-        print(f"{protocol}: {len(seeds):,} schedules in {time.process_time() - started:.0f} s of CPU: {seen}")
-    for protocol in ("byzantine", "raft"):
-        print(f"{protocol}, quorum one too small: two decisions at seed {first_catch(protocol, seeds)}")
-    right, calls = majority_trial(100_000, accuracy=0.8)
-    print(f"majority of 5 voters who are 80% right: {right:.2%} right, for {calls:.3f} calls a task")
-
-
-if __name__ == "__main__":
-    main()
+        yield {"Trial": f"{protocol}, {len(seeds):,} schedules", "Outcome": seen}
+    for protocol in options.chosen(["byzantine", "raft"]):
+        caught = f"two decisions at seed {first_catch(protocol, seeds)}"
+        yield {"Trial": f"{protocol}, with a quorum one too small", "Outcome": caught}
+    right, calls = majority_trial(options.sized(MAJORITY_TASKS), accuracy=0.8)
+    yield {
+        "Trial": "majority of 5 voters who are 80% right",
+        "Outcome": f"{right:.2%} right, for {calls:.3f} calls",
+    }

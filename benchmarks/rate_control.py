@@ -1,13 +1,13 @@
 """Eight agents, with no tuning, against servers that limit, queue or go away. Each run checks its outcome."""
 
-import argparse
 import statistics
-import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
+from benchmarks.harness import Options
+from benchmarks.harness.figures import Findings
+from benchmarks.harness.measuring import scratch
 from tests.support.limited_servers import Bucket, Limited, Queueing, Window
 from tests.support.local_run import LocalRun, reviews
 from tests.support.model_server import ModelServer
@@ -69,30 +69,20 @@ def outage(swarm: LocalRun, model: ModelServer) -> str:
     return f"{rows:,} tasks; calls resumed {noticed:.1f} s after the server did"
 
 
-SCENARIOS: dict[str, Callable[[LocalRun, ModelServer], str]] = {
-    "bucket": partial(limit, limiter=Bucket(100, 100)),
-    "silent-bucket": partial(limit, limiter=Bucket(100, 100), retry_after=False),
+SERVERS: dict[str, Callable[[LocalRun, ModelServer], str]] = {
+    "A token bucket of 100 calls a second, with `Retry-After`": partial(limit, limiter=Bucket(100, 100)),
+    "The same, with no header": partial(limit, limiter=Bucket(100, 100), retry_after=False),
     # A window cannot make up for the pauses while its limit is learnt, so it takes longer to reach 90%.
-    "window": partial(limit, limiter=Window(100, 1), seconds=180),
-    "queue": queue,
-    "outage": outage,
+    "100 calls in each fixed second, with `Retry-After`": partial(limit, limiter=Window(100, 1), seconds=180),
+    "8 slots and a queue that would pass the 10 s timeout": queue,
+    "Down for two minutes": outage,
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenarios", nargs="*", help=", ".join(SCENARIOS))
-    for name in parser.parse_args().scenarios or SCENARIOS:
-        with tempfile.TemporaryDirectory() as scratch:
-            model = ModelServer(keep_calls=False).start()
-            swarm = LocalRun(Path(scratch), model.url)
+def run(options: Options) -> Findings:
+    """It has one size, since learning a limit takes its time."""
+    for server in options.chosen(SERVERS):
+        with scratch() as folder, ModelServer(keep_calls=False) as model:
+            swarm = LocalRun(folder, model.url)
             swarm.spec["agents"] = {"min": 8, "max": 8}
-            try:
-                print(f"| {name} | {SCENARIOS[name](swarm, model)} |", flush=True)
-            finally:
-                swarm.kill()
-                model.stop()
-
-
-if __name__ == "__main__":
-    main()
+            yield {"The server": server, "Outcome": SERVERS[server](swarm, model)}

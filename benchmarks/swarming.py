@@ -15,11 +15,10 @@ from benchmarks.harness.figures import Findings
 from benchmarks.harness.growth import growth
 from benchmarks.harness.measuring import Cost, scratch
 from benchmarks.harness.model import MockModel
-from benchmarks.harness.rows import INPUT, Row, check, review, sentiment, write_rows
-from benchmarks.harness.swarm import classifying, handling, results, run_swarm, summary
+from benchmarks.harness.rows import Row, check, review, sentiment, write_rows
+from benchmarks.harness.swarm import BY_AREA, classifying, handling, results, run_swarm, summary
 
 AGENTS = {"agents": {"min": 2, "max": 2}}
-BY_AREA = {"inputs": [{"uri": INPUT, "idField": "id", "areaField": "area"}]}
 TASKS_AN_AREA, CHILDREN = 3, 10
 REPORT = "The kettles boil."
 REFEREE = {"referee": {"instructions": "The result must be the id."}}

@@ -1,5 +1,8 @@
 """The scenarios' handlers. This file is copied to beside each manifest."""
 
+import asyncio
+import re
+
 
 async def empty(task, ctx):
     return task.payload["id"]
@@ -7,6 +10,11 @@ async def empty(task, ctx):
 
 async def heated(task, ctx):
     return "faulty" in task.payload["text"]
+
+
+async def search(task, ctx):
+    await asyncio.sleep(0.02)  # In place of a model's latency.
+    return bool(re.search(task.payload["pattern"], task.payload["text"]))
 
 
 async def branch(task, ctx):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from benchmarks.harness import ROOT
 from benchmarks.harness.figures import Figures, table
 from benchmarks.harness.plot import draw
+from benchmarks.harness.sizing import one_redis, redis_cluster
 
 _BLOCK = re.compile(r"(<!-- bench (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -19,6 +20,10 @@ def write_pages(stored: Mapping[str, Figures]) -> None:
             for target in figures.targets
         ]
     )
+    if stored.keys() >= {"model-calls", "many-agents"}:
+        sources = " ".join(_source(name, stored[name]) for name in ("model-calls", "many-agents"))
+        blocks["one-redis"] = f"{table(one_redis(stored))}\n\n{sources}"
+        blocks["redis-cluster"] = table(redis_cluster(stored))
 
     def fill(block: re.Match[str]) -> str:
         return f"{block[1]}{blocks[block[2]]}\n{block[3]}" if block[2] in blocks else block[0]

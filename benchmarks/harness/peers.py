@@ -81,6 +81,7 @@ def compared(name: str, trial: Callable[[int], Cost], count: int, *, spare_start
         "Contender": name,
         "Rows": count,
         "CPU per row, µs": 1e6 * cpu / rows,
+        "Of that in Redis": 1e6 * cost.redis_cpu / count if cost.redis_cpu else "",
         "Rows a second": rows / wall,
         "Peak memory, MiB": cost.peak,
     }

@@ -14,6 +14,7 @@ from tests.support.local_run import SENTIMENT, manifest
 
 SWARMRUN = Path(sys.executable).with_name("swarmrun")
 INPUTS = [{"uri": INPUT, "idField": "id"}]
+BY_AREA = {"inputs": [INPUTS[0] | {"areaField": "area"}]}
 CLASSIFY = {
     "name": "classify",
     "instructions": "Classify the review, in JSON.",

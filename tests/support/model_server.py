@@ -95,6 +95,12 @@ class ModelServer:
         self.on_its_loop(self.listen(ssl=ssl))
         return self
 
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
     def on_its_loop(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
