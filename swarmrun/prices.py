@@ -1,6 +1,7 @@
 """What tokens cost. Money is counted in whole nanodollars, so that sums are exact."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -49,14 +50,27 @@ def tariffs(spec: Spec) -> dict[str, Tariff]:
     """Each tier's prices, from the manifest or the public price list."""
     found = {}
     for number, model in enumerate(spec.models):
-        tariff = _stated(model) or _listed(model)
+        surcharge = next(_surcharges(model), None)
+        tariff = _stated(model) or ([] if surcharge else _listed(model))
         if not tariff and spec.budget and spec.budget.usd:
+            which = f" with its params.{surcharge}" if surcharge else ", which is not a well-known model"
             raise ManifestError(
-                f"spec.models[{number}].price: budget.usd needs the price of {model.model!r}, which is not a "
-                "well-known model; add price: {inputPerMillion: ..., outputPerMillion: ...}"
+                f"spec.models[{number}].price: budget.usd needs the price of {model.model!r}{which}; "
+                "add price: {inputPerMillion: ..., outputPerMillion: ...}"
             )
         found[model.name] = tariff or FREE
     return found
+
+
+def _surcharges(model: Model) -> Iterator[str]:
+    """The params that buy a service which the listed prices do not cover."""
+    params = model.params
+    if params.get("service_tier") in ("priority", "fast", "scale"):
+        yield "service_tier"
+    if params.get("speed") == "fast":
+        yield "speed"
+    if isinstance(cache := params.get("cache_control"), dict) and cache.get("ttl") == "1h":
+        yield "cache_control"
 
 
 def _stated(model: Model) -> Tariff:

@@ -19,6 +19,9 @@ def pytest_configure():
         "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
     )
     settings.load_profile("seeded")
+    if examples := os.environ.get("FUZZ_EXAMPLES"):  # A longer search, with a new seed each time.
+        settings.register_profile("long", settings(), derandomize=False, max_examples=int(examples))
+        settings.load_profile("long")
     # It would also draw constants from whichever of our modules are loaded, so that a test's examples
     # changed with the tests before it, and with any edit. It has no setting for that.
     mock.patch.object(providers, "_get_local_constants", providers.Constants).start()

@@ -1,6 +1,7 @@
 """Checks an output against its digest. It trusts no file until the digest has vouched for it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -61,8 +62,9 @@ def _seal_in(store: Store, name: str) -> Seal | None:
 
 
 def _compare(store: Store, expected: dict[str, str]) -> Iterator[str]:
-    for name, wanted in sorted(expected.items()):
-        if (found := _hash(store, name)) != wanted:
+    names = sorted(expected)
+    for name, found in zip(names, store.map(partial(_hash, store), names), strict=True):
+        if found != expected[name]:
             yield f"{'altered' if found else 'missing'}: {name}"
     folders = (layout.AUDIT, layout.COMMITS, layout.SEGMENTS, *layout.RECORD_FOLDERS)
     present = set(chain.from_iterable(map(store.list, folders))) - set(folders)
@@ -73,7 +75,8 @@ def _compare(store: Store, expected: dict[str, str]) -> Iterator[str]:
 
 def _hash(store: Store, name: str) -> str | None:
     try:
-        return sha256_of(store.lines(name))
+        with store.open(name) as file:
+            return sha256_of(iter(partial(file.read, 2**20), b""))
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
         return None
 

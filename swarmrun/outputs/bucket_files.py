@@ -47,11 +47,10 @@ class BucketFiles:
         return self._bucket.open(found)
 
     def exists(self, name: str) -> bool:
-        return any(self.children(name)) or self._bucket.head(self._key(name)) is not None
+        return self._bucket.head(key := self._key(name)) is not None or self._bucket.has_below(key)
 
     def children(self, folder: str) -> Iterator[str]:
-        prefix = self._key(folder)
-        return (each["path"][len(prefix) :].lstrip("/").split("/")[0] for each in self._bucket.list(prefix))
+        return (key.rpartition("/")[2] for key in self._bucket.children(self._key(folder)))
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError), self._bucket.errors(key := self._key(name)):

@@ -5,6 +5,7 @@ monitor starts by making one, so a stale monitor can never commit again.
 """
 
 import hashlib
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, Literal
@@ -121,10 +122,10 @@ class Journal:
         """For a reader: take in the commits that were made since."""
         if self.commits and not self.store.exists(self._next_name()):  # Cheaper than listing them all.
             return
-        for name in self.store.list(COMMITS)[self.commits :]:
+        names = self.store.list(COMMITS)[self.commits :]
+        for name, content in zip(names, self.store.map(self.store.read, names, small=True), strict=True):
             if name != self._next_name():
                 raise self._damaged(self._next_name(), "is missing")
-            content = self.store.read(name)
             self._apply(self._decode_commit(name, content), content)
 
     def commit(
@@ -162,16 +163,16 @@ class Journal:
         """Runs of whole lines, after the first `skip`. A complete task's line is its latest record."""
         superseding = self.lines("superseding") if kind == "complete" else ()
         latest = {decode_record(line).position: line for line in superseding}
-        for segment in [each for each in self.segments if each.kind == kind]:
-            if skip < segment.lines:
-                content = self.read(segment)
-                if latest or skip:
-                    lines = content.splitlines(keepends=True)[skip:]
-                    content = b"".join(
-                        latest.get(decode_record(each).position, each) if latest else each for each in lines
-                    )
-                yield content
-            skip = max(0, skip - segment.lines)
+        segments = deque(each for each in self.segments if each.kind == kind)
+        while segments and skip >= segments[0].lines:
+            skip -= segments.popleft().lines
+        for content in self.store.map(self.read, segments):
+            if latest or skip:
+                lines, skip = content.splitlines(keepends=True)[skip:], 0
+                content = b"".join(
+                    latest.get(decode_record(each).position, each) if latest else each for each in lines
+                )
+            yield content
 
     def read(self, segment: Segment) -> bytes:
         try:

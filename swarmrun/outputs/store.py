@@ -3,14 +3,19 @@
 Every fault of the storage is an OSError.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO, TypeVar
 
 from swarmrun.outputs.bucket_files import BucketFiles
 from swarmrun.outputs.folder_files import FolderFiles
 from swarmrun.remote.access import is_bucket
+from swarmrun.remote.ahead import LARGE_AT_ONCE, SMALL_AT_ONCE, map_ahead
 from swarmrun.remote.buckets import Bucket
 from swarmrun.spec.base import ObjectRef
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Store:
@@ -28,9 +33,14 @@ class Store:
     def read(self, name: str) -> bytes:
         return self._files.read(name)
 
-    def lines(self, name: str) -> Iterator[bytes]:
-        with self._files.open(name) as file:
-            yield from file
+    def open(self, name: str) -> BinaryIO:
+        return self._files.open(name)
+
+    def map(self, read: Callable[[T], R], items: Iterable[T], *, small: bool = False) -> Iterator[R]:
+        """As map, for a function that reads a file. In an object store, several are read at once."""
+        if is_bucket(self.root):
+            return map_ahead(read, items, SMALL_AT_ONCE if small else LARGE_AT_ONCE)
+        return map(read, items)
 
     def exists(self, name: str) -> bool:
         """Whether there is a file or a folder of this name."""

@@ -21,7 +21,7 @@ def without_secrets(uri: str) -> str:
     """The address as ids, messages and the audit trail show it: with no password or signed query."""
     if "://" not in uri or is_bucket(uri):
         return uri
-    return re.sub(r"(?<=//)[^/]*@|[?#].*", "", uri)
+    return re.sub(r"^([^/]*//)[^/]*@|[?#].*", r"\1", uri, flags=re.DOTALL)
 
 
 def secret_prefix(secret: ObjectRef) -> str:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from swarmrun.extras import require
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from obstore import ObjectMeta
 
 BLOCK_BYTES = 8 * 2**20
+_NO_BUCKET = ("NoSuchBucket", "ContainerNotFound")
 _VARIABLES = {"s3": "AWS_", "s3a": "AWS_", "gs": "GOOGLE_"}
 
 
@@ -46,6 +48,16 @@ class Bucket:
         with self.errors(folder):
             return [each for page in self.client.list(folder or None, chunk_size=1000) for each in page]
 
+    def children(self, folder: str) -> Iterator[str]:
+        """The keys of the objects and folders that are directly in it."""
+        with self.errors(folder):
+            found = self.client.list_with_delimiter(folder or None)
+        return chain(found["common_prefixes"], (each["path"] for each in found["objects"]))
+
+    def has_below(self, folder: str) -> bool:
+        with self.errors(folder):
+            return any(self.client.list(folder or None, chunk_size=1))
+
     def head(self, key: str) -> "ObjectMeta | None":
         try:
             with self.errors(key):
@@ -72,7 +84,7 @@ class Bucket:
             if code := re.search(r"<Code>(\w+)</Code>", said):
                 said = code[1]
             number = errno.EIO
-            if isinstance(error, FileNotFoundError | exceptions.NotFoundError) and said != "NoSuchBucket":
+            if isinstance(error, FileNotFoundError | exceptions.NotFoundError) and said not in _NO_BUCKET:
                 number = errno.ENOENT
             elif isinstance(error, exceptions.AlreadyExistsError):
                 number = errno.EEXIST

@@ -139,7 +139,7 @@ def read_documents(path: Path) -> list[Any]:
         raise ManifestError(
             f"{path}, position {error.position:,}: {error.reason}; save it as plain UTF-8 text"
         ) from None
-    except (YAMLError, ValueError) as error:
+    except (YAMLError, ValueError, OverflowError, AssertionError) as error:  # As for %YAML 1.3.
         raise ManifestError(f"{path} is not valid YAML: {error}") from None
 
 

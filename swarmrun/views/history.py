@@ -95,12 +95,12 @@ class History:
         if journal.segments[: len(self.segments)] != self.segments:
             return History().caught_up(journal)
         new = journal.segments[len(self.segments) :]
-        for segment in new:  # Events come first, since they lay out the timeline.
-            if segment.kind == "events":
-                self._add_events(_events(journal.read(segment)))
-        for segment in new:
-            if segment.kind in ("complete", "failed", "steps"):
-                self._add_records(_records(journal.read(segment)), are_tasks=segment.kind != "steps")
+        # Events come first, since they lay out the timeline.
+        for content in journal.store.map(journal.read, [each for each in new if each.kind == "events"]):
+            self._add_events(_events(content))
+        settled = [each for each in new if each.kind in ("complete", "failed", "steps")]
+        for segment, content in zip(settled, journal.store.map(journal.read, settled), strict=True):
+            self._add_records(_records(content), are_tasks=segment.kind != "steps")
         self.segments += new
         return self
 

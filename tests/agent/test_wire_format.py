@@ -4,13 +4,16 @@ Those take seconds to import, so only the process that runs these tests does.
 """
 
 import json
+from typing import get_args
 
 import msgspec
+import pytest
 from pydantic import TypeAdapter
 
-from swarmrun.spec import Model
+from swarmrun.errors import ManifestError
+from swarmrun.prices import tariffs
+from swarmrun.spec import Model, Spec
 from swarmrun_agent.providers import PROVIDERS, Brief, Completion
-from swarmrun_agent.providers.base import closed
 from tests.support.local_run import SENTIMENT
 from tests.support.model_server import Reply, anthropic_reply, openai_reply
 
@@ -52,5 +55,75 @@ def test_anthropic():
     assert anthropic.parse(reply.model_dump_json().encode()) == Completion("hi", "Refused", 7, 2, cached=3)
 
 
-def test_a_schema_with_an_optional_property_anywhere_is_not_strict():
-    assert not closed({"properties": {"a": {"items": {"properties": {"b": {}}}}}, "required": ["a"]})[1]
+def sent(name, field):
+    """What is sent for an object with this one field."""
+    schema = {"type": "object", "properties": {"a": field}, "required": ["a"]}
+    return schema, json.loads(msgspec.json.encode(provider(name).request(Brief("", 1, schema), TURNS)))
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        {"type": "array", "items": {"properties": {"b": {}}}},
+        {"type": ["object", "null"]},
+        {"$ref": "#/properties/a/definitions/b", "definitions": {"b": {"properties": {"c": {}}}}},
+        {"oneOf": [{"type": "string"}]},
+    ],
+)
+def test_openai_is_asked_to_be_strict_only_where_it_can_be(field):
+    schema, request = sent("openai", field)
+    assert request["response_format"]["json_schema"] == {"name": "result", "schema": schema, "strict": False}
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        {"type": "integer", "minimum": 1, "maximum": 5},
+        {"type": "string", "enum": ["a"], "maxLength": 3},
+        {"type": "array", "items": {"type": "string", "format": "date", "pattern": "^2"}, "minItems": 2},
+        {"oneOf": [{"type": "null"}, {"type": "object", "properties": {"b": {"const": 1}}, "required": []}]},
+    ],
+)
+def test_anthropic_gets_the_part_of_a_schema_that_its_sdk_would_send(field):
+    from anthropic import transform_schema
+
+    schema, request = sent("anthropic", field)
+    undescribed = json.loads(
+        json.dumps(transform_schema(schema)),
+        object_pairs_hook=lambda pairs: {key: value for key, value in pairs if key != "description"},
+    )
+    assert request["output_config"]["format"]["schema"] == undescribed
+
+
+@pytest.mark.parametrize("field", [{}, {"type": "object"}, {"type": "array", "prefixItems": [{"const": 1}]}])
+def test_anthropic_is_not_made_to_rule_out_a_right_answer(field):
+    assert "output_config" not in sent("anthropic", field)[1]
+
+
+def test_anthropics_reply_is_an_answer_only_if_it_stopped_by_itself():
+    from anthropic.types import StopReason
+
+    def problem(stop):
+        return provider("anthropic").parse(json.dumps({"content": [], "stop_reason": stop}).encode()).problem
+
+    assert {each for each in get_args(StopReason) if not problem(each)} == {
+        "end_turn",
+        "stop_sequence",
+        "tool_use",
+    }
+
+
+@pytest.mark.parametrize("params", [{"service_tier": "priority"}, {"speed": "fast"}])
+def test_a_dearer_service_is_not_charged_at_the_listed_price(params):
+    def priced(params):
+        models, workers = (
+            [{"name": "t", "model": "gpt-4o", "params": params}],
+            [{"name": "w", "prompt": "{{ a }}"}],
+        )
+        return tariffs(
+            Spec.model_validate({"open": True, "models": models, "workers": workers, "budget": {"usd": 1}})
+        )
+
+    assert priced({"service_tier": "flex"})["t"][0].input > 0
+    with pytest.raises(ManifestError, match=f"with its params.{next(iter(params))}; add price"):
+        priced(params)

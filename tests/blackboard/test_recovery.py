@@ -1,6 +1,6 @@
 import pytest
 
-from swarmrun.blackboard import Blackboard, Evicted, Forgot, Superseded
+from swarmrun.blackboard import UNAVAILABLE, Blackboard, Evicted, Forgot, Superseded
 from swarmrun.blackboard.messages import Account, Amount, Checkpoint, Orders, Rules
 from tests.support.board_actors import Agent, open_board, post, snapshot
 
@@ -52,3 +52,13 @@ async def test_all_of_a_runs_keys_share_one_hash_tag(board):
     await open_board(board, tasks=2)
     await (await Agent.seated(board)).claim(1)
     assert {key.split(b"}")[0] for key in await board.redis.keys()} == {b"swarmrun:{test"}
+
+
+async def test_a_primary_that_waits_for_its_replicas_is_an_outage(board):
+    await open_board(board)
+    await board.redis.config_set("min-replicas-to-write", 1)
+    try:
+        with pytest.raises(UNAVAILABLE, match="NOREPLICAS"):
+            await board.join("a", "session")
+    finally:
+        await board.redis.config_set("min-replicas-to-write", 0)

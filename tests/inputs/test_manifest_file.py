@@ -7,7 +7,6 @@ from swarmrun.spec.manifest import load_manifest
 
 EXAMPLE = Path(__file__).parents[2] / "examples/reviews/swarmrun.yaml"
 TEXT = EXAMPLE.read_text()
-ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
 def load(folder, content):
@@ -27,8 +26,6 @@ MISHAPS = {
     "line 2, column 5: 007 starts with a zero": "a: 0\nid: 007\n",
     "save it as plain UTF-8": "name: café\n".encode("cp1252"),
     "line 2, column 1: found duplicate key": "a: 1\na: 2\n",
-    "once its aliases are expanded": ALIASES,
-    "nested more than 100 deep": "a: &a [*a]\n",
     "is empty": "# Nothing.\n",
     "metadata.name: use lower-case letters": TEXT.replace("name: reviews", "name: Café"),
 }

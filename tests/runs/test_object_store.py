@@ -32,7 +32,7 @@ def test_a_trial_run_from_s3_to_s3_goes_on_from_the_bucket_alone(bucket, swarm, 
     assert sorted((each["payload"] for each in map(json.loads, printed.splitlines())), key=str) == sorted(
         rows, key=str
     )
-    assert sorted(Store(output).lines("results/00000.jsonl")) == sorted(printed.encode().splitlines(True))
+    assert sorted(Store(output).open("results/00000.jsonl")) == sorted(printed.encode().splitlines(True))
     assert not any(b"test-secret" in Store(output).read(name) for name in Store(output).list("audit/commits"))
 
 

@@ -101,6 +101,8 @@ class Fetcher:
                 if _may_pass(found.status):
                     await self._require_success(found)
                 rules = found.body.decode("utf-8-sig", "replace")
+                if len(found.body) > ROBOTS_BYTES:  # Half a rule would be another rule.
+                    rules = rules.rpartition("\n")[0]
                 site.robots, site.read_at = await asyncio.to_thread(Protego.parse, rules), time.monotonic()
             return site.robots
         finally:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from swarmrun.spec import Model
-from swarmrun_agent.providers.base import ABOUT_THE_SCHEMA, Brief, Completion, Provider, Turn, closed
+from swarmrun_agent.providers.base import ABOUT_THE_SCHEMA, Brief, Completion, Provider, Turn
 
 API_VERSION = "2026-10-21"
 _PROBLEMS = {
@@ -15,7 +15,9 @@ _PROBLEMS = {
     "model_context_window_exceeded": "Truncated",
     "pause_turn": "Truncated",
     "refusal": "Refused",
+    "schema_enforcement_failed": "Interrupted",
 }
+_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid")
 
 
 class _Block(Struct, gc=False):
@@ -36,7 +38,7 @@ class _Response(Struct, gc=False):
     usage: _Usage | None = None
 
 
-_decode = msgspec.json.Decoder(_Response).decode
+_decode = msgspec.json.Decoder(_Response, strict=False).decode
 
 
 class Anthropic(Provider):
@@ -87,4 +89,37 @@ class Anthropic(Provider):
 def _output_format(brief: Brief) -> Raw | None:
     if not brief.schema or brief.schema.get("type") != "object":
         return None
-    return Raw(msgspec.json.encode({"type": "json_schema", "schema": closed(brief.schema)[0]}))
+    try:
+        return Raw(msgspec.json.encode({"type": "json_schema", "schema": _enforceable(brief.schema)}))
+    except ValueError:
+        return None
+
+
+def _enforceable(schema: Any) -> dict[str, Any]:
+    """The part of a schema that the API takes, which refuses bounds, patterns and open objects. The system
+    prompt has the whole, and replies are checked against that. Raises ValueError where the part would rule
+    out answers that the user wants."""
+    if not isinstance(schema, dict) or schema.keys() & {"prefixItems", "patternProperties"}:
+        raise ValueError
+    kept = {key: schema[key] for key in ("description", "title", "enum", "const", "$ref") if key in schema}
+    for key in schema.keys() & {"properties", "$defs", "definitions"}:
+        kept[key] = {name: _enforceable(part) for name, part in schema[key].items()}
+    if "type" in schema and not schema.keys() & {"enum", "const"}:
+        kept["type"] = schema["type"]
+    if "object" in kept.get("type", ()):
+        required = schema.get("required", [])
+        is_open = schema.get("additionalProperties", False) is not False
+        if is_open or "properties" not in kept or not kept["properties"].keys() >= set(required):
+            raise ValueError
+        kept |= {"required": required, "additionalProperties": False}
+    elif choices := schema.get("anyOf") or schema.get("oneOf"):
+        kept["anyOf"] = [_enforceable(part) for part in choices]
+    if "items" in schema:
+        kept["items"] = _enforceable(schema["items"])
+    if schema.get("minItems") in (0, 1):
+        kept["minItems"] = schema["minItems"]
+    if schema.get("format") in _FORMATS:
+        kept["format"] = schema["format"]
+    if not kept.keys() & {"type", "enum", "const", "$ref", "anyOf"}:
+        raise ValueError
+    return kept

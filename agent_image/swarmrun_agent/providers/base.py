@@ -10,6 +10,7 @@ from msgspec import Struct
 from swarmrun.spec import Model
 
 Turn = dict[str, str]
+_MOST_TOKENS = 10**9
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,12 @@ class Completion(Struct, gc=False):
     output: int = 0
     cached: int = 0
     cache_write: int = 0
+
+    def __post_init__(self) -> None:
+        # Counts that cannot be true are as good as none, and the call is then charged in full.
+        parts_fit = self.cached >= 0 and 0 <= self.cache_write <= self.input - self.cached
+        if not (parts_fit and self.input < _MOST_TOKENS and 0 <= self.output < _MOST_TOKENS):
+            self.input = self.output = self.cached = self.cache_write = 0
 
 
 class Provider(ABC):
@@ -62,30 +69,3 @@ def limited(request: dict[str, Any], output_tokens: int) -> dict[str, Any]:
 
 
 ABOUT_THE_SCHEMA = re.compile(r"response.format|output.(config|format)|schema|grammar|guided", re.IGNORECASE)
-
-
-def closed(schema: dict[str, Any]) -> tuple[dict[str, Any], bool]:
-    """The schema with its objects closed to other properties, as structured output needs, and whether
-    it is strict: every object lists its properties and requires them all."""
-    schema, strict = dict(schema), True
-
-    def close(part: Any) -> Any:
-        nonlocal strict
-        if not isinstance(part, dict):
-            return part
-        part, part_strict = closed(part)
-        strict &= part_strict
-        return part
-
-    for key in schema.keys() & {"properties", "$defs"}:
-        schema[key] = {name: close(part) for name, part in schema[key].items()}
-    if "anyOf" in schema:
-        schema["anyOf"] = [close(part) for part in schema["anyOf"]]
-    if "items" in schema:
-        schema["items"] = close(schema["items"])
-    if "properties" in schema:
-        is_open = schema.setdefault("additionalProperties", False) is not False
-        strict &= not is_open and set(schema.get("required", ())) == set(schema["properties"])
-    elif schema.get("type") == "object":
-        strict = False
-    return schema, strict

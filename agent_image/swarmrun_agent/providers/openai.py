@@ -9,12 +9,13 @@ from msgspec import Raw, Struct
 
 from swarmrun.spec import Model
 from swarmrun.spec.models import PROVIDER_URLS
-from swarmrun_agent.providers.base import ABOUT_THE_SCHEMA, Brief, Completion, Provider, Turn, closed
+from swarmrun_agent.providers.base import ABOUT_THE_SCHEMA, Brief, Completion, Provider, Turn
 
 _UNSUPPORTED = re.compile(
     r"unsupported|not support|unrecogni|unknown|unexpected|not permitted|not allowed|same time|both",
     re.IGNORECASE,
 )
+_NOT_STRICT = ("allOf", "oneOf", "not", "if", "dependentRequired", "dependentSchemas", "patternProperties")
 _PROBLEMS = {
     "length": "Truncated",
     "model_length": "Truncated",
@@ -57,7 +58,7 @@ class _Response(Struct, gc=False):
     usage: _Usage | None = None
 
 
-_decode = msgspec.json.Decoder(_Response).decode
+_decode = msgspec.json.Decoder(_Response, strict=False).decode
 
 
 class OpenAI(Provider):
@@ -120,6 +121,32 @@ class OpenAI(Provider):
 def _response_format(brief: Brief) -> Raw | None:
     if not brief.schema or brief.schema.get("type") != "object":
         return None
-    schema, strict = closed(brief.schema)
+    schema, strict = _closed(brief.schema)
     described = {"name": "result", "schema": schema if strict else brief.schema, "strict": strict}
     return Raw(msgspec.json.encode({"type": "json_schema", "json_schema": described}))
+
+
+def _closed(schema: dict[str, Any]) -> tuple[dict[str, Any], bool]:
+    """The schema with its objects closed to other properties, and whether it is then strict: every object
+    lists its properties and requires them all, and nothing is there that strict mode lacks."""
+    schema, strict = dict(schema), schema.keys().isdisjoint(_NOT_STRICT)
+
+    def close(part: Any) -> Any:
+        nonlocal strict
+        part, part_strict = _closed(part) if isinstance(part, dict) else (part, False)
+        strict &= part_strict
+        return part
+
+    for key in schema.keys() & {"properties", "$defs", "definitions"}:
+        if isinstance(schema[key], dict):
+            schema[key] = {name: close(part) for name, part in schema[key].items()}
+    if "anyOf" in schema:
+        schema["anyOf"] = [close(part) for part in schema["anyOf"]]
+    if "items" in schema:
+        schema["items"] = close(schema["items"])
+    if "properties" in schema:
+        is_open = schema.setdefault("additionalProperties", False) is not False
+        strict &= not is_open and set(schema.get("required", ())) == set(schema["properties"])
+    elif "object" in schema.get("type", ()):
+        strict = False
+    return schema, strict

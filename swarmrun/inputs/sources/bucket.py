@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import TYPE_CHECKING
@@ -11,14 +10,14 @@ from typing import TYPE_CHECKING
 from swarmrun.errors import InputError
 from swarmrun.inputs.file import File, Origin
 from swarmrun.outputs.layout import COMMITS
+from swarmrun.remote.ahead import SMALL_AT_ONCE, map_ahead
 from swarmrun.remote.buckets import Bucket
 from swarmrun.spec import Input
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta
 
-# A folder of small objects is slow for the round trips, so several are fetched at once.
-_AT_ONCE, _SMALL_BYTES = 32, 2**20
+_SMALL_BYTES = 2**20
 
 
 def bucket_files(source: Input, uri: str) -> Iterator[File]:
@@ -33,9 +32,7 @@ def bucket_files(source: Input, uri: str) -> Iterator[File]:
             return file
         return file._replace(open_raw=partial(io.BytesIO, bucket.read(each["path"])))
 
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        for start in range(0, len(found), _AT_ONCE):
-            yield from pool.map(fetch, found[start : start + _AT_ONCE])
+    yield from map_ahead(fetch, found, SMALL_AT_ONCE)
 
 
 def _find(bucket: Bucket) -> "tuple[Origin, list[ObjectMeta]]":
@@ -61,8 +58,9 @@ def _find(bucket: Bucket) -> "tuple[Origin, list[ObjectMeta]]":
 def _matches(names: list[str], patterns: list[str]) -> bool:
     """As a local glob does: ** is any number of names, and no wildcard matches what is hidden."""
     if not patterns or not names:
-        return not names and patterns in ([], ["**"])
+        return not (names or patterns)
     visible = not names[0].startswith(".") or patterns[0].startswith(".")
     if patterns[0] == "**":
-        return _matches(names, patterns[1:]) or (visible and _matches(names[1:], patterns))
+        is_last = len(names) == len(patterns) == 1
+        return _matches(names, patterns[1:]) or (visible and (is_last or _matches(names[1:], patterns)))
     return visible and fnmatchcase(names[0], patterns[0]) and _matches(names[1:], patterns[1:])
