@@ -33,6 +33,7 @@ limits: {}
   # maxUSD: 50
   # A run that names anything else is refused. * matches any text.
   # images: [registry.example.com/swarm/*]
+  # Only for models. To confine inputs, outputs and handlers too, set networkPolicy.egress.
   # modelHosts: [api.openai.com, "*.svc"]
 
 approval:

@@ -6,26 +6,13 @@ from typing import Any
 from kubernetes.aio.client import ApiClient
 
 from swarmrun.cluster.conventions import KubeObject, selector
+from swarmrun.cluster.paths import APPLY, MERGE, path, refusal_message
 from swarmrun.spec import Status
-from swarmrun.spec.run import GROUP, KIND, PLURAL, VERSION
+from swarmrun.spec.run import GROUP, KIND, VERSION
 from swarmrun.spec.status import timestamp
 from swarmrun_operator.conditions import Event
 from swarmrun_operator.observed import Run
 
-# By kind: the API's version and the resource's name.
-RESOURCES = {
-    KIND: (f"{GROUP}/{VERSION}", PLURAL),
-    "ConfigMap": ("v1", "configmaps"),
-    "Deployment": ("apps/v1", "deployments"),
-    "Event": ("v1", "events"),
-    "NetworkPolicy": ("networking.k8s.io/v1", "networkpolicies"),
-    "PersistentVolumeClaim": ("v1", "persistentvolumeclaims"),
-    "Pod": ("v1", "pods"),
-    "Secret": ("v1", "secrets"),
-    "Service": ("v1", "services"),
-    "ServiceAccount": ("v1", "serviceaccounts"),
-    "StatefulSet": ("apps/v1", "statefulsets"),
-}
 _FIELD_MANAGER = "swarmrun-operator"
 _TIMEOUT_SECONDS = 30
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
@@ -45,21 +32,21 @@ class Api:
         await self._request("GET", f"/apis/{GROUP}/{VERSION}")
 
     async def get(self, kind: str, namespace: str, name: str) -> KubeObject | None:
-        return await self._unless_missing("GET", _path(kind, namespace, name))
+        return await self._unless_missing("GET", path(kind, namespace, name))
 
     async def find(self, kind: str, namespace: str, labels: dict[str, str]) -> list[KubeObject]:
-        found = await self._request("GET", _path(kind, namespace), labelSelector=selector(labels))
+        found = await self._request("GET", path(kind, namespace), labelSelector=selector(labels))
         return [item | {"kind": kind} for item in found["items"]]
 
     async def labels(self, kind: str, namespace: str, name: str) -> dict[str, str] | None:
         """None if the object is missing. Its data is not fetched."""
-        found = await self._unless_missing("GET", _path(kind, namespace, name), accept=_METADATA_ONLY)
+        found = await self._unless_missing("GET", path(kind, namespace, name), accept=_METADATA_ONLY)
         return found and found["metadata"].get("labels", {})
 
     async def last_event(self, about: KubeObject, reason: str) -> str | None:
         metadata = about["metadata"]
         fields = selector({"involvedObject.uid": metadata["uid"], "reason": reason})
-        found = await self._request("GET", _path("Event", metadata["namespace"]), fieldSelector=fields)
+        found = await self._request("GET", path("Event", metadata["namespace"]), fieldSelector=fields)
         return str(found["items"][-1]["message"]) if found["items"] else None
 
     async def emit(self, run: Run, event: Event) -> None:
@@ -72,16 +59,15 @@ class Api:
             "lastTimestamp": now,
             "count": 1,
         }
-        await self._request("POST", _path("Event", run.namespace), body)
+        await self._request("POST", path("Event", run.namespace), body)
 
     async def annotate(self, found: KubeObject, annotations: dict[str, str]) -> None:
-        patch, media_type = {"metadata": {"annotations": annotations}}, "application/merge-patch+json"
-        await self._unless_missing("PATCH", _path_of(found), body=patch, media_type=media_type)
+        patch = {"metadata": {"annotations": annotations}}
+        await self._unless_missing("PATCH", _path_of(found), body=patch, media_type=MERGE)
 
     async def apply(self, wanted: KubeObject) -> KubeObject:
-        path, media_type = _path_of(wanted), "application/apply-patch+yaml"
         return await self._request(
-            "PATCH", path, wanted, media_type, fieldManager=_FIELD_MANAGER, force="true"
+            "PATCH", _path_of(wanted), wanted, APPLY, fieldManager=_FIELD_MANAGER, force="true"
         )
 
     async def delete(self, found: KubeObject) -> None:
@@ -94,12 +80,12 @@ class Api:
             {"op": "test", "path": "/metadata/generation", "value": run.generation},
             {"op": "add", "path": "/status", "value": status.as_json()},
         ]
-        path = _path(KIND, run.namespace, run.name) + "/status"
-        await self._request("PATCH", path, patch, "application/json-patch+json", fieldManager=_FIELD_MANAGER)
+        where = path(KIND, run.namespace, run.name) + "/status"
+        await self._request("PATCH", where, patch, "application/json-patch+json", fieldManager=_FIELD_MANAGER)
 
-    async def _unless_missing(self, method: str, path: str, **query: Any) -> KubeObject | None:
+    async def _unless_missing(self, method: str, where: str, **query: Any) -> KubeObject | None:
         try:
-            return await self._request(method, path, **query)
+            return await self._request(method, where, **query)
         except Refused as refusal:
             if refusal.code == 404:
                 return None
@@ -108,7 +94,7 @@ class Api:
     async def _request(
         self,
         method: str,
-        path: str,
+        where: str,
         body: Any = None,
         media_type: str = "application/json",
         accept: str = "application/json",
@@ -116,7 +102,7 @@ class Api:
     ) -> KubeObject:
         request = await self._client.param_serialize(
             method,
-            path,
+            where,
             query_params=list(query.items()),
             header_params={"Accept": accept, "Content-Type": media_type},
             body=body,
@@ -126,15 +112,8 @@ class Api:
         text = await response.read()
         if response.status < 400:
             return dict(json.loads(text))
-        explained = text.startswith(b"{") and json.loads(text).get("message")
-        raise Refused(response.status, explained or f"{response.status} {response.reason}")
-
-
-def _path(kind: str, namespace: str, name: str | None = None) -> str:
-    version, resource = RESOURCES[kind]
-    collection = f"/{'apis' if '/' in version else 'api'}/{version}/namespaces/{namespace}/{resource}"
-    return f"{collection}/{name}" if name else collection
+        raise Refused(response.status, refusal_message(text, response.status))
 
 
 def _path_of(found: KubeObject) -> str:
-    return _path(found["kind"], found["metadata"]["namespace"], found["metadata"]["name"])
+    return path(found["kind"], found["metadata"]["namespace"], found["metadata"]["name"])

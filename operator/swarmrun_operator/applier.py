@@ -1,9 +1,12 @@
 """Brings a run's objects in line with a plan, and writes nothing when they already are."""
 
+import asyncio
+from collections.abc import Awaitable, Iterable
+
 from swarmrun.cluster.conventions import KubeObject
-from swarmrun.cluster.pods import is_terminating
+from swarmrun.cluster.pod_state import is_terminating
 from swarmrun_operator.api import Api
-from swarmrun_operator.observed import Identity, Observed, identity
+from swarmrun_operator.observed import WORKLOAD_KINDS, Identity, Observed, identity
 from swarmrun_operator.plan import Plan
 from swarmrun_operator.swarm import DELETION_COST
 
@@ -22,25 +25,31 @@ class Applier:
             if pod["metadata"]["name"] in plan.first_to_go:
                 await self._api.annotate(pod, {DELETION_COST: "-1"})
         # A refusal must not keep pods alive, nor leave live ones without their old configuration.
-        configs = [each for each in plan.obsolete if each["kind"] == "ConfigMap"]
-        await self._delete([each for each in plan.obsolete if each["kind"] != "ConfigMap"])
-        await self._apply(outdated)
-        await self._delete(configs)
+        await _all(self._delete(each) for each in plan.obsolete if each["kind"] != "ConfigMap")
+        # A pod that finds something missing waits out a back-off, so workloads come second.
+        await _all(self._apply(each) for each in outdated if each["kind"] not in WORKLOAD_KINDS)
+        await _all(self._apply(each) for each in outdated if each["kind"] in WORKLOAD_KINDS)
+        await _all(self._delete(each) for each in plan.obsolete if each["kind"] == "ConfigMap")
         return bool(outdated or plan.obsolete or plan.first_to_go)
 
-    async def _apply(self, objects: list[KubeObject]) -> None:
-        for wanted in objects:
-            self._applied[identity(wanted)] = wanted, _revision(await self._api.apply(wanted))
+    async def _apply(self, wanted: KubeObject) -> None:
+        self._applied[identity(wanted)] = wanted, _revision(await self._api.apply(wanted))
 
-    async def _delete(self, objects: list[KubeObject]) -> None:
-        for found in objects:
-            await self._api.delete(found)
-            self._applied.pop(identity(found), None)
+    async def _delete(self, found: KubeObject) -> None:
+        await self._api.delete(found)
+        self._applied.pop(identity(found), None)
 
     def _is_outdated(self, wanted: KubeObject, found: KubeObject | None) -> bool:
         if not found:
             return True
         return not is_terminating(found) and self._applied.get(identity(wanted)) != (wanted, _revision(found))
+
+
+async def _all(writes: Iterable[Awaitable[None]]) -> None:
+    """Side by side. A fault waits until none is in flight, so that none can overtake a later write."""
+    for fault in await asyncio.gather(*writes, return_exceptions=True):
+        if fault:
+            raise fault
 
 
 def _revision(found: KubeObject) -> object:

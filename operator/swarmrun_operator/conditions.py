@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from swarmrun.cluster.pods import Obstacle
+from swarmrun.cluster.pod_state import Obstacle
 from swarmrun.errors import ManifestError
 from swarmrun.spec import Phase, Status
 from swarmrun.spec.status import Condition, fit

@@ -39,6 +39,11 @@ def is_suspended(status: Status) -> bool:
     return (status.phase, status.reason) == (Phase.SUSPENDED, SUSPENDED)
 
 
+def is_dormant(status: Status) -> bool:
+    """Whether the run has no blackboard to hear from, so that only an edit can move it."""
+    return is_resting(status) or is_suspended(status)
+
+
 def set_course(run: Run, observed: Observed) -> Course:
     status = _with_news(observed)
     refusal = edits.objection(run, status)
@@ -76,7 +81,7 @@ def failed(run: Run, observed: Observed, status: Status, reason: str, message: s
 
 def _with_news(observed: Observed) -> Status:
     stored, reported, accepted = observed.stored, observed.reported, observed.stored.accepted
-    if not accepted or is_resting(stored) or is_suspended(stored):
+    if not accepted or is_dormant(stored):
         return stored
     # An ending under an older spec is not the end: the new budget or deadline may allow more.
     current = reported and reported.observed_generation >= accepted.generation

@@ -3,16 +3,16 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import replace
 
 from swarmrun.blackboard.connection import PASSWORD
 from swarmrun.cluster.conventions import OUTPUT, REDIS, UID_LABEL, KubeObject, component_of, output_claim_name
-from swarmrun.cluster.pods import is_ready
+from swarmrun.cluster.pod_state import is_ready
 from swarmrun.spec import Status
 from swarmrun_operator.api import Api
 from swarmrun_operator.board import BoardLink
-from swarmrun_operator.course import is_resting, is_suspended
+from swarmrun_operator.course import is_dormant
 from swarmrun_operator.objects.credentials import CREDENTIALS, files_in
 from swarmrun_operator.observed import Identity, Observed, Run
 
@@ -21,32 +21,37 @@ LISTED_KINDS = (
     *("Pod", "Deployment", "StatefulSet", "Service", "ConfigMap", "PersistentVolumeClaim"),
     *("ServiceAccount", "NetworkPolicy"),
 )
+SURVEYED_KINDS = frozenset({*LISTED_KINDS, "Secret", OUTPUT})
 
 
 class Observer:
-    """Looks at one run. It asks the API server itself: no cache can then hide a pod or an output."""
+    """Looks at one run. Watches only say where to look: no cache can then hide a pod or an output."""
 
     def __init__(self, api: Api, run: Run, board: BoardLink) -> None:
         self._api, self._run, self._board = api, run, board
-        self._since = time.time()
+        self._since, self._saw_all_at = time.time(), 0.0
         self._admin_password = secrets.token_hex(24)
+        self._found: dict[str, list[KubeObject]] = {}
 
-    async def survey(self, stored: Status) -> Observed:
-        """A look at everything."""
-        api, run, board = self._api, self._run, self._board
+    @property
+    def age(self) -> float:
+        """The seconds since the last look at everything."""
+        return time.monotonic() - self._saw_all_at
+
+    async def survey(self, stored: Status, stale: Set[str]) -> Observed:
+        """A look at the blackboard, the pods, and the kinds of object that may have changed."""
+        board, found = self._board, self._found
         seats = await board.seats()
-        redis_secret, credentials, claim, lists = await asyncio.gather(
-            api.get("Secret", run.namespace, run.child_name(REDIS)),
-            api.get("Secret", run.namespace, run.child_name(CREDENTIALS)),
-            api.get("PersistentVolumeClaim", run.namespace, output_claim_name(run.name)),
-            asyncio.gather(*(api.find(kind, run.namespace, {UID_LABEL: run.uid}) for kind in LISTED_KINDS)),
-        )
-        pods, *others = lists
-        children = [each for found in others for each in found if component_of(each) != OUTPUT]
-        children += filter(None, [redis_secret, credentials])
-        if redis_secret:
-            self._admin_password = files_in(redis_secret).get(PASSWORD) or self._admin_password
-        accepted = None if is_resting(stored) or is_suspended(stored) else stored.accepted
+        kinds = {"Pod", *stale, *(SURVEYED_KINDS - found.keys())}
+        found.update(zip(kinds, await asyncio.gather(*map(self._fetch, kinds)), strict=True))
+        if kinds == SURVEYED_KINDS:
+            self._saw_all_at = time.monotonic()
+        pods, claim = found["Pod"], next(iter(found[OUTPUT]), None)
+        children = [each for kind in sorted(SURVEYED_KINDS - {"Pod", OUTPUT}) for each in found[kind]]
+        for secret in found["Secret"]:
+            if secret["metadata"]["name"] == self._run.child_name(REDIS):
+                self._admin_password = files_in(secret).get(PASSWORD) or self._admin_password
+        accepted = None if is_dormant(stored) else stored.accepted
         redis_runs = any(component_of(pod) == REDIS and is_ready(pod) for pod in pods)
         reachable = accepted and (accepted.shared_redis or redis_runs)
         await board.aim_at(accepted if reachable else None, self._admin_password)
@@ -82,6 +87,18 @@ class Observer:
         wanted, namespace = list(references), self._run.namespace
         found = await asyncio.gather(*(self._api.labels(kind, namespace, name) for kind, name in wanted))
         return replace(earlier, labels={**earlier.labels, **dict(zip(wanted, found, strict=True))})
+
+    async def _fetch(self, kind: str) -> list[KubeObject]:
+        run = self._run
+        if kind in LISTED_KINDS:
+            listed = await self._api.find(kind, run.namespace, {UID_LABEL: run.uid})
+            return [each for each in listed if component_of(each) != OUTPUT]
+        if kind == OUTPUT:  # By name, since an earlier run may have made it.
+            named = [("PersistentVolumeClaim", output_claim_name(run.name))]
+        else:
+            named = [(kind, run.child_name(component)) for component in (REDIS, CREDENTIALS)]
+        found = await asyncio.gather(*(self._api.get(kind, run.namespace, name) for kind, name in named))
+        return [each for each in found if each]
 
     async def _why_no_redis(self, children: list[KubeObject]) -> str | None:
         """A StatefulSet has no condition for a pod that it may not create. It only emits an Event."""

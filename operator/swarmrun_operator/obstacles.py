@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from swarmrun.cluster.conventions import KubeObject
-from swarmrun.cluster.pods import Obstacle, is_terminating, obstacle
+from swarmrun.cluster.pod_state import Obstacle, is_terminating, obstacle
 from swarmrun.spec.status import epoch_seconds
 from swarmrun_operator.course import NO_BLACKBOARD
 from swarmrun_operator.objects.claims import is_doomed

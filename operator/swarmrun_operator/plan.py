@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from swarmrun.blackboard.messages import Seat
 from swarmrun.cluster.conventions import AGENT, MONITOR, REDIS, KubeObject, component_of
-from swarmrun.cluster.pods import Obstacle, is_ready, is_terminating
+from swarmrun.cluster.pod_state import Obstacle, is_ready, is_terminating
 from swarmrun.spec import Phase, Spec, Status
 from swarmrun.spec.base import seconds
 from swarmrun.spec.status import clip, epoch_seconds, timestamp
@@ -13,7 +13,7 @@ from swarmrun_operator import references, swarm
 from swarmrun_operator.conditions import with_conditions
 from swarmrun_operator.course import NO_BLACKBOARD, Aim, Course, failed, set_course
 from swarmrun_operator.edits import manifest_in_force
-from swarmrun_operator.objects.claims import is_doomed, output_claim
+from swarmrun_operator.objects.claims import has_marks_of, is_doomed, output_claim
 from swarmrun_operator.objects.credentials import Credentials, credentials, credentials_secret
 from swarmrun_operator.objects.processes import Processes
 from swarmrun_operator.objects.redis import redis_objects
@@ -29,7 +29,7 @@ _FIRST_LOOK_SECONDS = 10
 class Plan:
     status: Status
     objects: list[KubeObject] = field(default_factory=list)
-    """To apply, in this order."""
+    """To apply."""
     obsolete: list[KubeObject] = field(default_factory=list)
     """To delete. Never the output claim."""
     references: set[Identity] = field(default_factory=set)
@@ -40,6 +40,8 @@ class Plan:
     """To evict from the blackboard."""
     first_to_go: list[str] = field(default_factory=list)
     """Pods for Kubernetes to prefer when it scales down."""
+    lingers_until: float | None = None
+    """When what an ended run has left is due to go."""
 
 
 def plan(run: Run, observed: Observed) -> Plan:
@@ -57,7 +59,7 @@ def plan(run: Run, observed: Observed) -> Plan:
     if course.aim is Aim.REST:
         decided, blocked = _rest(run, manifest, course.status, observed), None
     elif course.aim is not Aim.WORK:
-        obsolete = _wind_down(observed, all_of_it=course.aim is Aim.CLEAR)
+        obsolete = _wind_down(course.status, observed, all_of_it=course.aim is Aim.CLEAR)
         decided = Plan(course.status, _kept_output(run, manifest, course.status, observed), obsolete)
     lowered = manifest.lowered if manifest else ""
     return replace(
@@ -154,26 +156,35 @@ def _cannot_start(status: Status, observed: Observed) -> bool:
     return not (status.agents or has_worked or any(map(is_ready, observed.parts("Pod", AGENT))))
 
 
-def _wind_down(observed: Observed, *, all_of_it: bool) -> list[KubeObject]:
-    """The agents drain, then the monitor commits what they did, and only then does Redis go."""
+def _wind_down(status: Status, observed: Observed, *, all_of_it: bool) -> list[KubeObject]:
+    """The agents drain, the monitor commits what they did, its last counts are stored, and Redis goes."""
     for component, kind in ((AGENT, "Deployment"), (MONITOR, "Deployment"), (REDIS, "StatefulSet")):
+        if component == REDIS and _counts(status) != _counts(observed.stored):
+            return []
         if observed.parts(kind, component) or observed.parts("Pod", component):
             return observed.parts(kind, component)
     return [each for each in observed.children if all_of_it or each["kind"] == "Secret"]
 
 
+def _counts(status: Status) -> object:
+    return status.tasks.complete, status.tasks.failed, status.usage
+
+
 def _rest(run: Run, manifest: Manifest | None, status: Status, observed: Observed) -> Plan:
     keep_seconds = manifest.spec.ttl_seconds_after_finished if manifest else 0
-    lingers = status.finished_at and observed.now < epoch_seconds(status.finished_at) + keep_seconds
+    until = epoch_seconds(status.finished_at) + keep_seconds if status.finished_at else 0
+    lingers = observed.now < until
     obsolete = [
         each for each in observed.children if not lingers or each["kind"] in (*WORKLOAD_KINDS, "Secret")
     ]
-    return Plan(status, _kept_output(run, manifest, status, observed), obsolete)
+    kept = _kept_output(run, manifest, status, observed)
+    return Plan(status, kept, obsolete, lingers_until=until if lingers else None)
 
 
 def _kept_output(run: Run, manifest: Manifest | None, status: Status, observed: Observed) -> list[KubeObject]:
     """Its deletion policy can still change, but an output that someone deleted is not made anew."""
     claim = observed.output_claim
-    if manifest and status.accepted and claim and not is_doomed(claim, run):
-        return [output_claim(run, manifest.spec, status.accepted.images[AGENT], claim)]
-    return []
+    if not (manifest and status.accepted and claim) or is_doomed(claim, run):
+        return []
+    wanted = output_claim(run, manifest.spec, status.accepted.images[AGENT], claim)
+    return [] if has_marks_of(wanted, claim) else [wanted]

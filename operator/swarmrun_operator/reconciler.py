@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import time
+from collections.abc import Iterable
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
 from swarmrun.cluster.conventions import KubeObject
-from swarmrun.cluster.pods import is_terminating
+from swarmrun.cluster.pod_state import is_terminating
 from swarmrun.spec import Status
 from swarmrun.spec.run import KIND
 from swarmrun_operator import logs, metrics
@@ -15,20 +16,21 @@ from swarmrun_operator.api import Api, Refused
 from swarmrun_operator.applier import Applier
 from swarmrun_operator.board import BoardLink
 from swarmrun_operator.conditions import events
-from swarmrun_operator.course import is_resting, is_suspended
+from swarmrun_operator.course import is_dormant, is_resting, is_suspended
 from swarmrun_operator.observed import Observed, Run
-from swarmrun_operator.observer import Observer
+from swarmrun_operator.observer import SURVEYED_KINDS, Observer
 from swarmrun_operator.plan import Plan, plan
 from swarmrun_operator.settings import Settings
 from swarmrun_operator.sweeper import Sweeper
 
 POLL_SECONDS = 1
+# For progress. A new phase, or a turning point, is stored at once.
 STATUS_INTERVAL_SECONDS = 3
 # Watches can stall in silence, and neither Secrets nor the user's own objects are watched at all.
 SURVEY_INTERVAL_SECONDS, SURVEY_INTERVAL_WHILE_NOT_READY = 30, 5
 RETRY_SECONDS = 3
 # Events come in bursts, and one survey can cover a burst.
-_GATHER_SECONDS = 0.1
+_GATHER_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -43,21 +45,22 @@ def turning_point(status: Status) -> object:
 
 
 class Reconciler:
-    """Looks after the run of one name, until it is gone or has ended and been cleared away."""
+    """Looks after the run of one name, until it is gone, or is at rest or suspended with nothing to clear."""
 
     def __init__(self, api: Api, settings: Settings, sweeper: Sweeper, namespace: str, name: str) -> None:
         self._api, self._settings, self._sweeper = api, settings, sweeper
         self._namespace, self._name = namespace, name
         self._changed = asyncio.Event()
+        self._stale_kinds: set[str] = set()
         self._next_status_at = 0.0
         self._refusal: str | None = None
 
-    def wake(self) -> None:
+    def wake(self, kinds: Iterable[str] = SURVEYED_KINDS) -> None:
+        self._stale_kinds.update(kinds)
         self._changed.set()
 
     async def run(self) -> None:
         logs.about(self._namespace, self._name)
-        self.wake()
         while self._changed.is_set():
             try:
                 if body := await self._read():
@@ -81,10 +84,10 @@ class Reconciler:
             while body and body["metadata"]["uid"] == run.uid:
                 if body["metadata"]["generation"] != run.generation:
                     run = Run(body, self._settings)
-                observed = await observer.survey(Status.model_validate(body.get("status", {})))
+                stale, self._stale_kinds = self._stale_kinds, set()
+                observed = await observer.survey(Status.model_validate(body.get("status", {})), stale)
                 if await self._follow(run, observed, observer, board, applier):
                     return
-                await asyncio.sleep(_GATHER_SECONDS)
                 body = await self._read()
         if body:  # Another run has taken the name.
             self.wake()
@@ -93,33 +96,41 @@ class Reconciler:
         self, run: Run, observed: Observed, observer: Observer, board: BoardLink, applier: Applier
     ) -> bool:
         """Acts on the blackboard's news until a new survey is due. True if nothing is left to do."""
-        surveyed_at = time.monotonic()
         while True:
             with metrics.RECONCILE_SECONDS.time():
                 observed, decided = await self._plan(run, observed, observer)
                 for seat in decided.dead_agents:
                     await board.evict(seat)
-                turns = turning_point(decided.status) != turning_point(observed.stored)
-                if decided.status != observed.stored and await self._store(
-                    run, observed.stored, decided.status
-                ):
-                    if turns:
-                        self._sweeper.wake()
-                        return False
+                if turning_point(decided.status) != turning_point(observed.stored):
+                    await self._store(run, observed.stored, decided.status)
+                    self._sweeper.wake()
+                    return False
+                due = time.monotonic() > self._next_status_at or decided.status.phase != observed.stored.phase
+                if due and decided.status != observed.stored:
+                    await self._store(run, observed.stored, decided.status)
                     observed = replace(observed, stored=decided.status)
-                wrote = not turns and await self._act(run, decided, observed, board, applier)
+                wrote = await self._act(run, decided, observed, board, applier)
             if wrote:
-                await asyncio.sleep(RETRY_SECONDS if self._refusal else 0)
+                await asyncio.sleep(RETRY_SECONDS if self._refusal else _GATHER_SECONDS)
+                self.wake()
                 return False
-            if is_resting(observed.stored) and decided.status == observed.stored and not observed.children:
-                return True
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), POLL_SECONDS)
+            if is_dormant(observed.stored) and decided.status == observed.stored:
+                if decided.lingers_until is None:
+                    return True
+                await self._await_change(decided.lingers_until - time.time())
+                return False
             moving = any(each.type in ("Reconciling", "Blocked") for each in decided.status.conditions)
-            interval = SURVEY_INTERVAL_WHILE_NOT_READY if moving else SURVEY_INTERVAL_SECONDS
-            if self._changed.is_set() or time.monotonic() > surveyed_at + interval:
+            if observer.age > (SURVEY_INTERVAL_WHILE_NOT_READY if moving else SURVEY_INTERVAL_SECONDS):
+                self.wake()
+            if await self._await_change(POLL_SECONDS):
                 return False
             observed = await observer.glance(observed)
+
+    async def _await_change(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._changed.wait(), seconds)
+            await asyncio.sleep(_GATHER_SECONDS)
+        return self._changed.is_set()
 
     async def _plan(self, run: Run, observed: Observed, observer: Observer) -> tuple[Observed, Plan]:
         while True:
@@ -143,13 +154,9 @@ class Reconciler:
             wrote, self._refusal = True, str(refusal)
         return wrote
 
-    async def _store(self, run: Run, earlier: Status, status: Status) -> bool:
-        """False if it is too soon after the last time."""
-        if time.monotonic() < self._next_status_at:
-            return False
+    async def _store(self, run: Run, earlier: Status, status: Status) -> None:
         await self._api.write_status(run, status)
         self._next_status_at = time.monotonic() + STATUS_INTERVAL_SECONDS
         for event in events(earlier, status):
             with suppress(Refused):  # As in a namespace that is being deleted.
                 await self._api.emit(run, event)
-        return True

@@ -7,7 +7,7 @@ reads the pods' specs and not the manifest, so that no way of naming one is miss
 from collections.abc import Iterator
 
 from swarmrun.cluster.conventions import REDIS, USABLE_LABEL, KubeObject, component_of
-from swarmrun.cluster.pods import Obstacle
+from swarmrun.cluster.pod_state import Obstacle
 from swarmrun_operator.objects.credentials import CREDENTIALS
 from swarmrun_operator.objects.tenancy import ACCOUNT
 from swarmrun_operator.observed import Identity, Observed, Run

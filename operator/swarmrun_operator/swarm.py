@@ -5,7 +5,7 @@ from collections import Counter
 
 from swarmrun.blackboard.messages import Seat
 from swarmrun.cluster.conventions import AGENT, POOL_LABEL, KubeObject
-from swarmrun.cluster.pods import died_at, is_terminating
+from swarmrun.cluster.pod_state import died_at, is_terminating
 from swarmrun.pools import wanted_pools
 from swarmrun.spec import Spec, Status
 from swarmrun.spec.status import epoch_seconds

@@ -12,7 +12,7 @@ from redis.asyncio import Redis
 
 from swarmrun.blackboard import access
 from swarmrun.blackboard.connection import connect
-from swarmrun.cluster.pods import is_terminating
+from swarmrun.cluster.pod_state import is_terminating
 from swarmrun.spec import Status
 from swarmrun.spec.run import KIND
 from swarmrun_operator.api import Api

@@ -8,10 +8,11 @@ from typing import Any
 
 import kopf
 
-from swarmrun.cluster.conventions import RUN_LABEL, UID_LABEL
+from swarmrun.cluster.conventions import COMPONENT_LABEL, OUTPUT, RUN_LABEL, UID_LABEL
+from swarmrun.cluster.paths import RESOURCES
 from swarmrun.spec.run import KIND
 from swarmrun_operator import metrics
-from swarmrun_operator.api import RESOURCES, Api
+from swarmrun_operator.api import Api
 from swarmrun_operator.observer import LISTED_KINDS
 from swarmrun_operator.reconciler import Reconciler
 from swarmrun_operator.settings import Settings
@@ -42,10 +43,12 @@ class Dispatcher:
             self._phases[metadata["uid"]] = body["status"]["phase"]
         metrics.count_runs(self._phases.values())
         if edited or event["type"] == "DELETED":
-            self._wake(metadata["namespace"], metadata["name"])
+            self._reconciler(metadata["namespace"], metadata["name"]).wake()
 
-    async def on_child(self, meta: kopf.Meta, **_: Any) -> None:
-        self._wake(meta["namespace"], meta["labels"][RUN_LABEL])
+    async def on_child(self, meta: kopf.Meta, param: Any = None, **_: Any) -> None:
+        labels = meta["labels"]
+        kind = OUTPUT if labels.get(COMPONENT_LABEL) == OUTPUT else param
+        self._reconciler(meta["namespace"], labels[RUN_LABEL]).wake([kind])
 
     async def stop(self, **_: Any) -> None:
         tasks = [self._sweeping, *(task for _, task in self._active.values())]
@@ -53,10 +56,9 @@ class Dispatcher:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _wake(self, namespace: str, name: str) -> None:
+    def _reconciler(self, namespace: str, name: str) -> Reconciler:
         if active := self._active.get((namespace, name)):
-            active[0].wake()
-            return
+            return active[0]
         reconciler = Reconciler(self._api, self._settings, self._sweeper, namespace, name)
 
         async def reconcile() -> None:
@@ -66,6 +68,7 @@ class Dispatcher:
                 del self._active[namespace, name]
 
         self._active[namespace, name] = reconciler, asyncio.create_task(reconcile())
+        return reconciler
 
 
 async def watch(api: Api, chart: Settings, health_endpoint: str) -> None:
@@ -86,7 +89,7 @@ async def watch(api: Api, chart: Settings, health_endpoint: str) -> None:
     kopf.on.event(*RESOURCES[KIND], registry=registry)(dispatcher.on_run)
     for kind in LISTED_KINDS:
         settings.watching.label_selectors[RESOURCES[kind]] = f"{RUN_LABEL},{UID_LABEL}"
-        kopf.on.event(*RESOURCES[kind], id=kind, registry=registry)(dispatcher.on_child)
+        kopf.on.event(*RESOURCES[kind], id=kind, param=kind, registry=registry)(dispatcher.on_child)
     await kopf.operator(
         registry=registry,
         settings=settings,

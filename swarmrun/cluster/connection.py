@@ -1,117 +1,120 @@
-"""One namespace of a cluster, through the official client, with errors that a user can act on."""
+"""One namespace of a cluster, with errors that a user can act on.
+
+It uses the official client's credentials and transports. Its typed APIs take most of a second to import.
+"""
 
 import json
 import os
 import socket
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
+from urllib.parse import quote, urlencode
 
 from kubernetes import client, config
 from kubernetes.client.exceptions import ApiException
-from kubernetes.stream import portforward, stream
+from kubernetes.stream.ws_client import PortForward, create_websocket, get_websocket_url
 from urllib3.exceptions import HTTPError
-from websocket import WebSocket
+from websocket import WebSocket, WebSocketBadStatusException, WebSocketException
 from yaml import YAMLError  # type: ignore[import-untyped]
 
 from swarmrun.cluster.conventions import KubeObject, selector
+from swarmrun.cluster.paths import APPLY, MERGE, path, refusal_message
 from swarmrun.errors import SwarmError
-from swarmrun.spec.run import GROUP, PLURAL, VERSION
 
 _TIMEOUT_SECONDS = 30.0
 
 
+class NoStream(SwarmError):
+    """An exec, an attach or a port-forward was not opened."""
+
+    def __init__(self, pod: str, why: object, *, forbidden: bool = False) -> None:
+        super().__init__(f"cannot connect to pod {pod}: {why}")
+        self.forbidden = forbidden
+
+
 class Connection:
+    """Its methods return None for an object that is not found."""
+
     def __init__(self, namespace: str | None, context: str | None) -> None:
         self._settings = client.Configuration()
         self.namespace = _configure(self._settings, context, namespace)
         self._settings.retries = 1
-        api = client.ApiClient(self._settings)
-        self.core, self.batch = client.CoreV1Api(api), client.BatchV1Api(api)
-        self._custom = client.CustomObjectsApi(api)
+        self._client: Any = client.ApiClient(self._settings)
 
-    def call(self, method: Callable[..., Any], **arguments: Any) -> KubeObject | None:
-        """What a method of the client returns in this namespace, as JSON. None if it is not found."""
-        with self._explained():
-            response = method(
-                namespace=self.namespace,
-                _preload_content=False,
-                _request_timeout=_TIMEOUT_SECONDS,
-                **arguments,
-            )
-            return dict(json.loads(response.data))
-        return None
-
-    def swarm_run(self, name: str) -> KubeObject | None:
-        read = self._custom.get_namespaced_custom_object
-        return self.call(read, group=GROUP, version=VERSION, plural=PLURAL, name=name)
-
-    def patch_swarm_run(self, name: str, patch: KubeObject) -> KubeObject | None:
-        merge = self._custom.patch_namespaced_custom_object
-        where = {"group": GROUP, "version": VERSION, "plural": PLURAL, "name": name}
-        return self.call(merge, **where, body=patch, _content_type="application/merge-patch+json")
+    def get(self, kind: str, name: str) -> KubeObject | None:
+        return self._request("GET", self._path(kind, name))
 
     def pods(self, labels: dict[str, str]) -> list[KubeObject]:
-        found = self.call(self.core.list_namespaced_pod, label_selector=selector(labels))
+        found = self._request("GET", self._path("Pod", labelSelector=selector(labels)))
         return list(found["items"]) if found else []
 
-    def open_socket(self, method: Callable[..., Any], pod: str, **arguments: Any) -> WebSocket:
-        """The connection of an exec or an attach. Each frame starts with the number of its channel."""
-        try:
-            opened = stream(
-                method,
-                pod,
-                self.namespace,
-                _preload_content=False,
-                # Under later versions the API server relays through a buffer, and pings, which can make a
-                # node reset the connection while a slow reader still has output to fetch.
-                _headers={"sec-websocket-protocol": "v4.channel.k8s.io"},
-                **arguments,
-            )
-        except ApiException as error:
-            # The client joins the handshake's status line, headers and body with this mark.
-            status, *rest = str(error.reason).split(" -+-+- ")
-            raise SwarmError(f"cannot connect to pod {pod}: {status} {' '.join(rest[1:])}") from None
-        websocket: WebSocket = opened.sock
-        return websocket
+    def create(self, wanted: KubeObject) -> KubeObject | None:
+        return self._request("POST", self._path(wanted["kind"]), wanted)
 
-    def forward(self, pod: str, port: int) -> socket.socket:
-        """A connection to a port on the pod's loopback address."""
-        method = self.core.connect_get_namespaced_pod_portforward
-        try:
-            forwarded = portforward(method, pod, self.namespace, ports=str(port))
-        except ApiException as error:
-            if "403 Forbidden" in str(error.reason):
-                raise SwarmError("the Python client needs the right to create pods/portforward") from None
-            raise ConnectionError(str(error.reason)) from None
-        connection: socket.socket = forwarded.socket(port)
-        return connection
+    def merge(self, kind: str, name: str, changes: KubeObject) -> KubeObject | None:
+        return self._request("PATCH", self._path(kind, name), changes, MERGE)
 
-    def apply(self, patch: Callable[..., Any], wanted: KubeObject, **where: str) -> KubeObject:
-        """Creates or updates an object, by server-side apply through its kind's patch method."""
-        how = {"field_manager": "swarmrun", "force": True, "_content_type": "application/apply-patch+yaml"}
-        if not (applied := self.call(patch, **where, **how, name=wanted["metadata"]["name"], body=wanted)):
+    def apply(self, wanted: KubeObject) -> KubeObject:
+        where = self._path(wanted["kind"], wanted["metadata"]["name"], fieldManager="swarmrun", force="true")
+        if not (applied := self._request("PATCH", where, wanted, APPLY)):
             raise SwarmError(f"the cluster has no namespace {self.namespace}, or no SwarmRun operator")
         return applied
 
-    def apply_swarm_run(self, manifest: KubeObject) -> KubeObject:
-        patch = self._custom.patch_namespaced_custom_object
-        return self.apply(patch, manifest, group=GROUP, version=VERSION, plural=PLURAL)
+    def delete(self, kind: str, name: str) -> None:
+        self._request("DELETE", self._path(kind, name, propagationPolicy="Background"))
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        host = self._settings.host
+    def open_socket(self, pod: str, action: str, **query: object) -> WebSocket:
+        """The connection of an exec or an attach. Each frame starts with the number of its channel."""
+        _, url, headers, *_ = self._prepare("GET", self._path("Pod", f"{pod}/{action}", **query))
+        # Under later versions the API server relays through a buffer, and pings, which can make a node reset
+        # the connection while a slow reader still has output to fetch.
+        headers["sec-websocket-protocol"] = "v4.channel.k8s.io"
         try:
-            yield
-        except ApiException as error:
-            if error.status == 401:
-                raise SwarmError(f"the cluster at {host} refused your credentials; log in again") from None
-            if error.status != 404:
-                raise SwarmError(f"the cluster at {host} said: {_message(error)}") from None
-        except HTTPError as error:
-            raise SwarmError(
-                f"cannot reach the cluster at {host}: {getattr(error, 'reason', error)}"
-            ) from None
+            opened: WebSocket = create_websocket(self._settings, get_websocket_url(url), headers)  # type: ignore[no-untyped-call]
+        except WebSocketBadStatusException as error:
+            why = refusal_message(error.resp_body or b"", error.status_code)
+            raise NoStream(pod, why, forbidden=error.status_code == 403) from None
+        except (WebSocketException, OSError) as error:
+            raise NoStream(pod, error) from None
+        return opened
+
+    def forward(self, pod: str, port: int) -> socket.socket:
+        """A connection to a port on the pod's loopback address."""
+        try:
+            opened = self.open_socket(pod, "portforward", ports=port)
+        except NoStream as error:
+            if error.forbidden:
+                raise SwarmError("the Python client needs the right to create pods/portforward") from None
+            raise ConnectionError(str(error)) from None
+        connection: socket.socket = PortForward(opened, [port]).socket(port)  # type: ignore[no-untyped-call]
+        return connection
+
+    def _path(self, kind: str, name: str | None = None, **query: object) -> str:
+        where = quote(path(kind, self.namespace, name))
+        return f"{where}?{urlencode(query, doseq=True)}" if query else where
+
+    def _prepare(self, method: str, where: str, body: object = None, **headers: str) -> Any:
+        return self._client.param_serialize(
+            method, where, header_params=headers, body=body, auth_settings=["BearerToken"]
+        )
+
+    def _request(
+        self, method: str, where: str, body: object = None, media_type: str = "application/json"
+    ) -> KubeObject | None:
+        host, request = (
+            self._settings.host,
+            self._prepare(method, where, body, **{"Content-Type": media_type}),
+        )
+        try:
+            response = self._client.call_api(*request, _request_timeout=_TIMEOUT_SECONDS)
+            text = response.read()
+        except (HTTPError, ApiException) as error:  # The client makes a TLS error the latter.
+            why = getattr(error, "reason", error)
+            raise SwarmError(f"cannot reach the cluster at {host}: {why}") from None
+        if response.status == 401:
+            raise SwarmError(f"the cluster at {host} refused your credentials; log in again")
+        if response.status >= 400 and response.status != 404:
+            raise SwarmError(f"the cluster at {host} said: {refusal_message(text, response.status)}")
+        return None if response.status == 404 else dict(json.loads(text))
 
 
 def _configure(settings: client.Configuration, context: str | None, namespace: str | None) -> str:
@@ -130,10 +133,3 @@ def _configure(settings: client.Configuration, context: str | None, namespace: s
             return namespace or own.read().strip()
     except (config.ConfigException, YAMLError, OSError, TypeError) as error:  # TypeError: not a mapping.
         raise SwarmError(f"cannot use the cluster configuration in {files}: {error}") from None
-
-
-def _message(error: ApiException) -> str:
-    try:
-        return str(json.loads(error.body or "")["message"])
-    except (ValueError, KeyError, TypeError):
-        return str(error.reason)

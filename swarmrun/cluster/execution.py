@@ -27,10 +27,9 @@ def execute(
     cluster: Connection, pod: str, command: list[str], sink: BinaryIO, source: BinaryIO | None = None
 ) -> int:
     """The command cannot be told that `source`, its standard input, has ended: it must know the size."""
-    method = cluster.core.connect_get_namespaced_pod_exec
     outcome, wrote = b"", False
     channels = {"stdin": source is not None, "stdout": True, "stderr": True}
-    with closing(cluster.open_socket(method, pod, command=command, **channels)) as socket:
+    with closing(cluster.open_socket(pod, "exec", command=command, **channels)) as socket:
         with suppress(WebSocketException, OSError):  # Then there is no outcome either.
             while source and (chunk := source.read(_CHUNK_BYTES)):
                 socket.send_binary(_STDIN + chunk)

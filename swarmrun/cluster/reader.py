@@ -22,15 +22,8 @@ from swarmrun.cluster.conventions import (
     RUN_LABEL,
     KubeObject,
 )
-from swarmrun.cluster.pods import (
-    PLACEMENT,
-    claim_mount,
-    is_ready,
-    obstacle,
-    requests,
-    restricted_pod,
-    scratch_mount,
-)
+from swarmrun.cluster.pod_state import is_ready, obstacle
+from swarmrun.cluster.pods import PLACEMENT, claim_mount, restricted_pod, scratch_mount
 from swarmrun.errors import SwarmError
 
 START_SECONDS = 180
@@ -42,20 +35,18 @@ _POLL_SECONDS = 0.25
 @contextmanager
 def reader_pod(cluster: Connection, run: str, claim: KubeObject) -> Iterator[str]:
     """The name of a running pod that has the claim mounted."""
-    job = cluster.call(cluster.batch.create_namespaced_job, body=_job(run, claim))
+    job = cluster.create(_job(run, claim))
     if not job:
         raise SwarmError(f"namespace {cluster.namespace} no longer exists")
     name = job["metadata"]["name"]
     try:
         pod = _await_pod(cluster, name)
-        attach = cluster.core.connect_get_namespaced_pod_attach
-        with closing(cluster.open_socket(attach, pod, stdin=True)) as lifeline, _kept_alive(lifeline):
-            extension = [{"op": "replace", "path": "/spec/activeDeadlineSeconds", "value": LIFE_SECONDS}]
-            cluster.call(cluster.batch.patch_namespaced_job, name=name, body=extension)
+        with closing(cluster.open_socket(pod, "attach", stdin=True)) as lifeline, _kept_alive(lifeline):
+            cluster.merge("Job", name, {"spec": {"activeDeadlineSeconds": LIFE_SECONDS}})
             yield pod
     finally:
         with suppress(SwarmError):
-            cluster.call(cluster.batch.delete_namespaced_job, name=name, propagation_policy="Background")
+            cluster.delete("Job", name)
 
 
 def _job(run: str, claim: KubeObject) -> KubeObject:
@@ -66,7 +57,7 @@ def _job(run: str, claim: KubeObject) -> KubeObject:
         "command": ["cat"],
         "stdin": True,
         "stdinOnce": True,
-        "resources": requests("50m", "128Mi"),
+        "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}},
     }
     mounts = [
         claim_mount("output", OUTPUT_MOUNT, claim["metadata"]["name"], read_only=True),

@@ -18,12 +18,13 @@ from swarmrun.cluster.conventions import (
     KubeObject,
     output_claim_name,
 )
-from swarmrun.cluster.pods import is_ready, is_terminating
+from swarmrun.cluster.pod_state import is_ready, is_terminating
 from swarmrun.errors import SwarmError
 from swarmrun.launch import CONTROL_PORT
 from swarmrun.remote.access import is_bucket
 from swarmrun.spec import Status
 from swarmrun.spec.approval import Decision
+from swarmrun.spec.run import KIND
 
 if TYPE_CHECKING:
     from swarmrun.cluster.connection import Connection
@@ -39,7 +40,7 @@ class ClusterRun:
         self._revision = revision
 
     def status(self) -> Status:
-        if not self._revision and (run := self.cluster.swarm_run(self.name)):
+        if not self._revision and (run := self.cluster.get(KIND, self.name)):
             return _status_of(run)
         summary = io.BytesIO()
         if self.run_command("status", ["--json"], summary) and not summary.getvalue():
@@ -48,8 +49,8 @@ class ClusterRun:
 
     def decide(self, decision: Decision) -> None:
         """Writes the decision into the run's spec, for the operator to act on."""
-        if not self.cluster.patch_swarm_run(
-            self.name, {"spec": {"approval": {"decision": decision.model_dump()}}}
+        if not self.cluster.merge(
+            KIND, self.name, {"spec": {"approval": {"decision": decision.model_dump()}}}
         ):
             raise SwarmError(f"namespace {self.cluster.namespace} has no run named {self.name}")
 
@@ -59,7 +60,7 @@ class ClusterRun:
         from swarmrun.cluster.execution import CutOff, execute
         from swarmrun.cluster.reader import reader_pod
 
-        run = cluster.swarm_run(self.name)
+        run = cluster.get(KIND, self.name)
         accepted = run and _status_of(run).accepted
         revision = self._revision or (accepted and accepted.revision)
         uri = run["spec"].get("output", {}).get("uri") if run else None
@@ -82,13 +83,13 @@ class ClusterRun:
         return self.cluster.forward(self.monitor_pod(), CONTROL_PORT)
 
     def monitor_pod(self) -> str:
-        run = self.cluster.swarm_run(self.name)
+        run = self.cluster.get(KIND, self.name)
         if not (monitor := run and self._monitor(run)):
             raise ConnectionError(f"{self.name} has no monitor now")
         return monitor
 
     def suspend(self) -> None:
-        self.cluster.patch_swarm_run(self.name, {"spec": {"suspend": True}})
+        self.cluster.merge(KIND, self.name, {"spec": {"suspend": True}})
 
     @cached_property
     def cluster(self) -> "Connection":
@@ -106,8 +107,7 @@ class ClusterRun:
 
     def _output_claim(self, run: KubeObject | None) -> KubeObject:
         cluster = self.cluster
-        read = cluster.core.read_namespaced_persistent_volume_claim
-        claim = cluster.call(read, name=output_claim_name(self.name))
+        claim = cluster.get("PersistentVolumeClaim", output_claim_name(self.name))
         readable = claim and READER_IMAGE_ANNOTATION in claim["metadata"].get("annotations", {})
         if claim and readable and not is_terminating(claim):
             return claim

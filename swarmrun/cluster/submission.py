@@ -39,13 +39,13 @@ def submit(manifest: SwarmRun, home: Path, namespace: str | None, context: str |
     handlers = _handlers(run.name, spec, document["spec"], home)
     with tempfile.TemporaryDirectory() as scratch:
         uploads = _pack_inputs(spec, document["spec"], home, Path(scratch))
-        applied = run.cluster.apply_swarm_run(document)
+        applied = run.cluster.apply(document)
         if handlers:
             owner = {key: applied[key] for key in ("apiVersion", "kind")}
             handlers["metadata"]["ownerReferences"] = [
                 owner | {"name": run.name, "uid": applied["metadata"]["uid"]}
             ]
-            run.cluster.apply(run.cluster.core.patch_namespaced_config_map, handlers)
+            run.cluster.apply(handlers)
         give_up_at = time.monotonic() + seconds(spec.termination.startup_deadline)
         for upload in uploads:
             _upload(run, upload, applied["metadata"]["generation"], give_up_at)

@@ -5,15 +5,14 @@ With --keep-cluster it stays up, and the next run reuses it.
 
 import os
 import subprocess
-import tempfile
 import uuid
 from pathlib import Path
 
 import pytest
 
-from tests.cluster.driver import SYSTEM, Cluster, Namespace, eventually
-from tests.cluster.hosts import Bare, Kind
-from tests.cluster.installation import install
+from tests.cluster.driver import OPERATOR, SYSTEM, Namespace
+from tests.cluster.hosts import NoHost, choose_host
+from tests.cluster.installation import install, installed_cluster
 
 
 def pytest_collection_modifyitems(items):
@@ -23,43 +22,25 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.timeout(600, func_only=True))
 
 
-def choose_host():
-    obstacles = []
-    for name, host in (("kind", Kind), ("bare-cluster", Bare)):
-        if not (obstacle := host.obstacle()):
-            return host
-        obstacles.append(f"{name}: {obstacle}")
-    give_up = pytest.fail if os.environ.get("SWARMRUN_REQUIRE_CLUSTER") == "1" else pytest.skip
-    return give_up(f"this machine cannot host a cluster ({'; '.join(obstacles)})")
-
-
 @pytest.fixture(scope="session")
 def cluster(request):
-    host = choose_host()(request)
-    images = {
-        "operator": host.build("Dockerfile", "swarmrun-operator"),
-        "agent": host.build("agent_image/Dockerfile", "swarmrun-agent"),
-        "redis": host.redis_image,
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        socket = Path(folder, "proxy")
-        cluster = Cluster(host, images, socket)
-        command = [*host.prefix, "kubectl", "proxy", "--unix-socket", socket]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as proxy:
-            try:
-                eventually(socket.exists)
-                install(cluster)
-                yield cluster
-            finally:
-                proxy.terminate()
+    try:
+        host = choose_host()
+    except NoHost as obstacle:
+        (pytest.fail if os.environ.get("SWARMRUN_REQUIRE_CLUSTER") == "1" else pytest.skip)(str(obstacle))
+    with installed_cluster(host, keep=request.config.option.keep_cluster) as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="module")
 def namespace(cluster):
     """Each module has its own, which enforces Pod Security `restricted`."""
+    if not Namespace(cluster, SYSTEM).find("deployments", OPERATOR):  # A test has uninstalled it.
+        install(cluster)
     namespace = Namespace(cluster, f"test-{uuid.uuid4().hex[:8]}").create()
     yield namespace
-    cluster.kubectl("delete", "namespace", namespace.name, "--wait=false", "--ignore-not-found")
+    if namespace.exists():
+        namespace.discard()
 
 
 @pytest.hookimpl(wrapper=True)

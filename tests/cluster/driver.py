@@ -1,23 +1,23 @@
-"""Drives a cluster as a user would: with kubectl, helm and swarmrun."""
+"""Drives a cluster as a user would: through its API, and with kubectl, helm and swarmrun."""
 
 import json
+import re
 import subprocess
 import sys
 import time
+from functools import cached_property
 
 from swarmrun.cluster.conventions import USABLE_LABEL
-from swarmrun.cluster.pods import config_map_mount, is_ready, restricted_pod
+from swarmrun.cluster.paths import APPLY, MERGE, RESOURCES
+from swarmrun.cluster.pod_state import is_ready
+from swarmrun.cluster.pods import config_map_mount, restricted_pod
 from tests.cluster.hosts import ROOT, call
 
-SYSTEM = "swarmrun-system"
+SYSTEM, OPERATOR = "swarmrun-system", "app.kubernetes.io/component=operator"
 # Where each kind of object is listed.
 COLLECTIONS = {
-    "swarmruns": "apis/swarmrun.dev/v1alpha1",
-    "jobs": "apis/batch/v1",
-    "networkpolicies": "apis/networking.k8s.io/v1",
-    **dict.fromkeys(["events", "serviceaccounts"], "api/v1"),
-    **dict.fromkeys(["deployments", "replicasets", "statefulsets"], "apis/apps/v1"),
-    **dict.fromkeys(["pods", "services", "secrets", "configmaps", "persistentvolumeclaims"], "api/v1"),
+    resource: f"{'apis' if '/' in version else 'api'}/{version}"
+    for version, resource in (*RESOURCES.values(), ("apps/v1", "replicasets"), ("v1", "resourcequotas"))
 }
 
 
@@ -26,7 +26,7 @@ def eventually(look, timeout=180):
     deadline = time.monotonic() + timeout
     while not (found := look()):
         assert time.monotonic() < deadline, f"not seen within {timeout} s"
-        time.sleep(0.5)
+        time.sleep(0.25)
     return found
 
 
@@ -58,26 +58,49 @@ def holding(status):
 
 
 class Cluster:
-    def __init__(self, host, images, proxy_socket):
-        self.host, self.prefix, self._proxy_socket = host, host.prefix, proxy_socket
+    def __init__(self, host, images, api):
+        self.host, self.prefix, self.api = host, host.prefix, api
         self.images, self.agent_image = images, images["agent"]
-
-    def read(self, path):
-        return self.request("GET", path)
-
-    def request(self, method, path, body=None, headers=()):
-        """Through `kubectl proxy`, for what tests do often: kubectl is slow to start."""
-        options = [f"-H{header}" for header in headers] + (["--data-binary", "@-"] if body else [])
-        curl = ["curl", "-sS", "--fail-with-body", "--unix-socket", self._proxy_socket, "-X", method]
-        return json.loads(call(*curl, *options, f"http://localhost/{path}", input=json.dumps(body)))
 
     def kubectl(self, *arguments, **options):
         return call(*self.prefix, "kubectl", *arguments, **options)
 
+    @cached_property
+    def _settings(self):
+        return self.kubectl("config", "view", "--flatten", "--minify", "--output=json")
+
+    def kubeconfig(self):
+        """A copy, for a test to change."""
+        return json.loads(self._settings)
+
+    def requests(self, *verbs):
+        """The API server's own count, for the kinds that the operator uses. It includes idle writes."""
+        kinds = "|".join(resource for _, resource in RESOURCES.values())
+        # The status of the other kinds is written by Kubernetes.
+        about = rf'resource="(?:(?:{kinds})",scope="\w*",subresource=""|swarmruns".*)'
+        sample = rf'^apiserver_request_total{{.*,{about},verb="(?:{"|".join(verbs)})".* (\S+)$'
+        return int(sum(map(float, re.findall(sample, self.api.text("GET", "metrics"), re.MULTILINE))))
+
+    def writes(self):
+        return self.requests("POST", "PUT", "PATCH", "APPLY", "DELETE")
+
+    def operator_pod(self):
+        """Its name, once it is ready."""
+        system = Namespace(self, SYSTEM)
+        (name,) = eventually(lambda: names(filter(is_ready, system.find("pods", OPERATOR))))
+        return name
+
+    def restart_operator(self, grace_seconds=10):
+        path = Namespace(self, SYSTEM).path("pods", self.operator_pod())
+        self.api.request("DELETE", f"{path}?gracePeriodSeconds={grace_seconds}")
+
+    def scale_operator(self, replicas):
+        Namespace(self, SYSTEM).patch("deployments", "swarmrun-operator", {"spec": {"replicas": replicas}})
+
 
 class Namespace:
     def __init__(self, cluster, name):
-        self.cluster, self.name = cluster, name
+        self.cluster, self.api, self.name = cluster, cluster.api, name
 
     def create(self):
         namespace = core_object("Namespace", self.name)
@@ -95,24 +118,47 @@ class Namespace:
             place = "" if kind == "Namespace" else f"namespaces/{self.name}/"
             path = f"{'apis' if '/' in version else 'api'}/{version}/{place}{kind.lower()}s"
             path += f"/{each['metadata']['name']}?fieldManager=test&force=true"
-            self.cluster.request("PATCH", path, each, ["Content-Type: application/apply-patch+yaml"])
+            self.api.request("PATCH", path, each, media_type=APPLY)
+
+    def path(self, resource, name=""):
+        return f"{COLLECTIONS[resource]}/namespaces/{self.name}/{resource}/{name}".removesuffix("/")
+
+    def patch(self, resource, name, changes, user=None):
+        path = self.path(resource, name) + "?fieldValidation=Strict"
+        self.api.request("PATCH", path, changes, user, MERGE)
 
     def edit(self, run, user=None, **spec):
-        headers = [
-            "Content-Type: application/merge-patch+json",
-            *([f"Impersonate-User: {user}"] if user else []),
-        ]
-        self.cluster.request("PATCH", self._path(run) + "?fieldValidation=Strict", {"spec": spec}, headers)
+        self.patch("swarmruns", run, {"spec": spec}, user)
 
-    def _path(self, run):
-        return f"{COLLECTIONS['swarmruns']}/namespaces/{self.name}/swarmruns/{run}"
+    def delete(self, resource, name="", selector=""):
+        """One object, or else all that the selector matches."""
+        query = f"?labelSelector={selector}" if selector else ""
+        self.api.request("DELETE", self.path(resource, name) + query)
+
+    def discard(self):
+        self.api.request("DELETE", f"api/v1/namespaces/{self.name}")
+
+    def exists(self):
+        return self.name in names(self.api.read("api/v1/namespaces")["items"])
+
+    def stream(self, pod, *command):
+        return self.api.execute(self.path("pods", pod), command)
+
+    def shell(self, pod, script):
+        return "".join(self.stream(pod, "sh", "-c", script))
+
+    def log(self, pod):
+        return self.api.text("GET", self.path("pods", pod) + "/log")
 
     def kill(self, pod):
-        """SIGKILL for the pod's processes. Returns the time on the node."""
-        words = ["exec", pod, "--", "sh", "-c", "date +%s.%N; kill -9 -1"]
-        # The shell may be killed in turn, when its container ends.
-        command = [*self.cluster.prefix, "kubectl", "--namespace", self.name, *words]
-        return float(subprocess.run(command, capture_output=True, text=True).stdout)
+        """SIGKILL for the pod's processes."""
+        self.shell(pod, "kill -9 -1")
+
+    def processes(self, run):
+        """By pod, how often it was restarted."""
+        pods = self.find("pods", f"swarmrun.dev/run={run}")
+        containers = {pod["metadata"]["name"]: pod["status"].get("containerStatuses", []) for pod in pods}
+        return {name: sum(each["restartCount"] for each in found) for name, found in containers.items()}
 
     def events(self, run):
         """Their messages, by reason."""
@@ -131,29 +177,38 @@ class Namespace:
         return eventually(look, timeout)
 
     def find(self, resource, selector=""):
-        path = f"{COLLECTIONS[resource]}/namespaces/{self.name}/{resource}?labelSelector={selector}"
-        return self.cluster.read(path)["items"]
+        return self.api.read(f"{self.path(resource)}?labelSelector={selector}")["items"]
 
     def pods(self, run, component):
         return self.find("pods", f"swarmrun.dev/run={run},app.kubernetes.io/component={component}")
 
-    def belongings(self, run):
+    def belongings(self, run, resources=COLLECTIONS):
         """Everything that was made for a run, as resource/name."""
         return [
             f"{resource}/{each['metadata']['name']}"
-            for resource in COLLECTIONS
+            for resource in resources
             for each in self.find(resource, f"swarmrun.dev/run={run}")
         ]
 
+    def await_only_output(self, run):
+        eventually(lambda: not self.belongings(run, ["pods"]))  # They go last, and one list is cheap.
+        eventually(lambda: self.belongings(run) == [f"persistentvolumeclaims/{run}-output"])
+
     def run(self, name):
-        return self.cluster.read(self._path(name))
+        return self.api.read(self.path("swarmruns", name))
 
     def status(self, run):
         return self.run(run)["status"]
 
     def finish(self, run, seconds=240):
-        self.kubectl("wait", "--for=condition=Finished", f"--timeout={seconds}s", f"swarmrun/{run}")
-        return self.status(run)
+        """What `kubectl wait --for=condition=Finished` waits for."""
+
+        def look():
+            status = (found := self.run(run))["status"]
+            current = status["observedGeneration"] == found["metadata"]["generation"]
+            return current and "Finished" in holding(status) and status
+
+        return eventually(look, seconds)
 
     def swarmrun_command(self, *arguments):
         return [
@@ -193,11 +248,11 @@ class Namespace:
         return f"http://model.{self.name}.svc:8000/v1"
 
     def set_latency(self, seconds):
-        self.cluster.request("POST", f"{self._model}/v1/chat/completions", {"latency": seconds})
+        self.api.request("POST", f"{self._model}/v1/chat/completions", {"latency": seconds})
 
     def ledger(self):
-        return self.cluster.read(f"{self._model}/ledger")
+        return self.api.read(f"{self._model}/ledger")
 
     @property
     def _model(self):
-        return f"api/v1/namespaces/{self.name}/services/model:8000/proxy"
+        return f"api/v1/namespaces/{self.name}/pods/model:8000/proxy"

@@ -33,13 +33,22 @@ class Kind:
         missing = [tool for tool in ("kind", "kubectl", "helm") if not shutil.which(tool)]
         return f"install {', '.join(missing)}" if missing else None
 
-    def __init__(self, request):
+    def __init__(self):
+        from pytest_kind import KindCluster
+
         # The versions that pytest-kind would download are too old for current node images.
-        options = request.config.option
-        options.kind_bin = options.kind_bin or shutil.which("kind")
-        options.kind_kubectl_bin = options.kind_kubectl_bin or shutil.which("kubectl")
-        self._kind = request.getfixturevalue("kind_cluster")
+        kind, kubectl = (Path(shutil.which(tool)) for tool in ("kind", "kubectl"))
+        self._kind = KindCluster("pytest-kind", kind_path=kind, kubectl_path=kubectl)
         self.prefix = ["env", f"KUBECONFIG={self._kind.kubeconfig_path.resolve()}"]
+
+    def is_up(self):
+        return self._kind.name in call("kind", "get", "clusters").split()
+
+    def up(self):
+        self._kind.create()
+
+    def down(self):
+        self._kind.delete()
 
     @property
     def address(self):
@@ -53,8 +62,11 @@ class Kind:
         image = call("docker", "build", "--quiet", "--file", dockerfile, context).split()[-1]
         tagged = f"localhost/{name}:{image.removeprefix('sha256:')[:12]}"
         call("docker", "tag", image, tagged)
-        self._kind.load_docker_image(tagged)
         return tagged
+
+    def load(self, image):
+        if image != self.redis_image:  # The node pulls that itself.
+            self._kind.load_docker_image(image)
 
 
 class Bare:
@@ -72,12 +84,14 @@ class Bare:
         done = subprocess.run([BARE_CLUSTER, "check"], capture_output=True, text=True)
         return done.stderr.strip() if done.returncode else None
 
-    def __init__(self, request):
-        if not succeeds(BARE_CLUSTER, "is-up"):
-            if not request.config.option.keep_cluster:
-                request.addfinalizer(lambda: call(BARE_CLUSTER, "down"))
-            call(BARE_CLUSTER, "up")
-        call(BARE_CLUSTER, "load", self.redis_image)
+    def is_up(self):
+        return succeeds(BARE_CLUSTER, "is-up")
+
+    def up(self):
+        call(BARE_CLUSTER, "up")
+
+    def down(self):
+        call(BARE_CLUSTER, "down")
 
     def build(self, dockerfile, name, context="."):
         base = f"BASE_IMAGE={self.redis_image}"
@@ -87,5 +101,20 @@ class Bare:
         # Tagged by content, so that a kept cluster notices a new build.
         tagged = f"localhost/{name}:{image[:12]}"
         call("buildah", "tag", image, tagged)
-        call(BARE_CLUSTER, "load", tagged)
         return tagged
+
+    def load(self, image):
+        call(BARE_CLUSTER, "load", image)
+
+
+class NoHost(Exception):
+    pass
+
+
+def choose_host():
+    obstacles = []
+    for name, host in (("kind", Kind), ("bare-cluster", Bare)):
+        if not (obstacle := host.obstacle()):
+            return host()
+        obstacles.append(f"{name}: {obstacle}")
+    raise NoHost(f"this machine cannot host a cluster ({'; '.join(obstacles)})")

@@ -1,15 +1,46 @@
-"""The chart as the suite installs it, and the shared Redis that its values name."""
+"""A cluster with both images, the chart, and the shared Redis that the chart's values name."""
 
 import json
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from swarmrun.cluster.pods import restricted_pod, scratch_mount, secret_mount
-from tests.cluster.driver import SYSTEM, Namespace, core_object
+from tests.cluster.api import Api
+from tests.cluster.driver import SYSTEM, Cluster, Namespace, core_object, eventually
 from tests.cluster.hosts import call
 from tests.support.redis_cluster import cluster_files
 
 MAX_AGENTS, MAX_TOKENS = 8, 10**9
 APPROVERS = f"system:serviceaccounts:{SYSTEM}"
 SHARED_HOST, SHARED_PORTS = f"shared-redis.{SYSTEM}.svc", (7001, 7002, 7003)
+
+
+@contextmanager
+def installed_cluster(host, keep=False):
+    """A cluster that is up already is used, and stays up."""
+    with ExitStack() as stack:
+        with ThreadPoolExecutor() as pool:
+            operator = pool.submit(host.build, "Dockerfile", "swarmrun-operator")
+            agent = pool.submit(host.build, "agent_image/Dockerfile", "swarmrun-agent")
+            if not host.is_up():
+                if not keep:
+                    stack.callback(host.down)
+                host.up()
+        images = {"redis": host.redis_image, "operator": operator.result(), "agent": agent.result()}
+        for image in images.values():
+            host.load(image)
+        socket = Path(stack.enter_context(tempfile.TemporaryDirectory()), "proxy")
+        # By default it refuses exec, lest a web page use it. None can reach this socket.
+        command = [*host.prefix, "kubectl", "proxy", "--unix-socket", socket, "--reject-paths=^$"]
+        proxy = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
+        stack.callback(proxy.terminate)
+        eventually(socket.exists)
+        cluster = Cluster(host, images, Api(socket))
+        install(cluster)
+        yield cluster
 
 
 def install(cluster):

@@ -21,8 +21,10 @@ def reviewers_command(namespace, folder, *arguments):
     """A swarmrun command that has the reviewer's own credentials."""
     system = Namespace(namespace.cluster, SYSTEM)
     system.apply(core_object("ServiceAccount", "reviewer"))
-    settings = json.loads(system.kubectl("config", "view", "--flatten", "--minify", "--output=json"))
-    settings["users"][0]["user"] = {"token": system.kubectl("create", "token", "reviewer").strip()}
+    asked = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest"}
+    issued = system.api.request("POST", system.path("serviceaccounts", "reviewer") + "/token", asked)
+    settings = namespace.cluster.kubeconfig()
+    settings["users"][0]["user"] = {"token": issued["status"]["token"]}
     (folder / "config").write_text(json.dumps(settings))
     command = namespace.swarmrun_command(*arguments)
     command[len(namespace.cluster.prefix) : 0] = ["env", f"KUBECONFIG={folder}/config"]

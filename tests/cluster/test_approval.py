@@ -1,11 +1,10 @@
 """A run that needs approval, under the chart's roles and its group of approvers."""
 
-import json
 import subprocess
 
 import pytest
 
-from tests.cluster.driver import core_object, eventually, holding, swarm_run
+from tests.cluster.driver import core_object, holding, swarm_run
 from tests.cluster.reviewer import REVIEWER, binding, reviewers_command
 
 EDITOR = "edith"
@@ -13,6 +12,8 @@ EDITOR = "edith"
 
 @pytest.fixture(scope="module")
 def waiting(namespace):
+    roles = {"swarmrun-editor": EDITOR, "swarmrun-viewer": "victor", "swarmrun-approver": REVIEWER}
+    namespace.apply(*(binding(*each) for each in roles.items()))  # They take a moment to come into force.
     run = swarm_run(
         "held",
         inputs=[{"uri": "rows.csv", "configMapRef": {"name": "rows"}}],
@@ -22,10 +23,8 @@ def waiting(namespace):
         synthesis={"instructions": "Summarise."},
         approval={"required": True},
     )
-    roles = {"swarmrun-editor": EDITOR, "swarmrun-viewer": "victor", "swarmrun-approver": REVIEWER}
-    rows = core_object("ConfigMap", "rows", data={"rows.csv": "text\none\ntwo\n"})
-    namespace.apply(rows, *(binding(*each) for each in roles.items()))
-    namespace.kubectl("create", f"--as={EDITOR}", "-f", "-", input=json.dumps(run))
+    namespace.apply(core_object("ConfigMap", "rows", data={"rows.csv": "text\none\ntwo\n"}))
+    namespace.api.request("POST", namespace.path("swarmruns"), run, EDITOR)
     return namespace.await_status("held", lambda status: status["phase"] == "AwaitingApproval")
 
 
@@ -45,7 +44,7 @@ def test_it_waits_with_a_synthesis_and_no_pod(namespace, waiting):
     assert waiting["synthesis"]["text"].startswith("A summary of")
     assert holding(waiting).keys() == {"Ready", "Capped"}
     assert "budget.tokens is 1000000000" in holding(waiting)["Capped"]["message"]
-    eventually(lambda: namespace.belongings("held") == ["persistentvolumeclaims/held-output"])
+    namespace.await_only_output("held")
 
 
 def test_only_approvers_decide_and_they_change_nothing_else(namespace, waiting):
@@ -58,7 +57,7 @@ def test_only_approvers_decide_and_they_change_nothing_else(namespace, waiting):
     ):
         with pytest.raises(AssertionError, match=refusal):
             namespace.edit("held", user, **edit)
-    assert "AwaitingApproval" in namespace.kubectl("get", "swarmruns", "--as=victor")
+    assert "AwaitingApproval" in namespace.api.text("GET", namespace.path("swarmruns"), user="victor")
 
 
 def test_a_decision_on_another_digest_is_ignored(namespace, waiting):
@@ -70,7 +69,7 @@ def test_a_decision_on_another_digest_is_ignored(namespace, waiting):
 
 def test_approval_publishes_it_with_no_agent_and_no_input(namespace, waiting, as_reviewer):
     calls = namespace.ledger()["calls"]
-    namespace.kubectl("delete", "configmap", "rows")
+    namespace.delete("configmaps", "rows")
     approved = as_reviewer("approve", "held", "--comment", "Looks right.")
     assert approved.returncode == 0, approved.stderr
 

@@ -1,42 +1,46 @@
 """A run that lasts until the tests let it end. The tests follow its life."""
 
 import json
-import subprocess
 import time
 from base64 import b64decode, b64encode
 
 import pytest
 
-from tests.cluster import installation
+from swarmrun.cluster.pod_state import is_ready
 from tests.cluster.driver import core_object, eventually, holding, names, swarm_run, usable
 
 # The first tasks end at once. The others wait for a file in their agent's pod, which lets one task through
-# if it is called `one`.
+# if it is called `one`. The log tells the tests what the agent is doing now, which the status does not.
 HANDLERS = """
-import asyncio, contextlib, os, pathlib
+import asyncio, contextlib, os, pathlib, signal
+
+stop = signal.signal(signal.SIGTERM, lambda *given: (stop(*given), os.write(1, b"told to stop\\n")))
 
 async def wait(task, ctx):
-    while task.payload["n"] >= 4 and not os.path.exists("/tmp/go"):
-        with contextlib.suppress(FileNotFoundError):
-            os.remove("/tmp/one")
-            break
-        await asyncio.sleep(0.1)
+    print("task began")
+    try:
+        while task.payload["n"] >= 4 and not os.path.exists("/tmp/go"):
+            with contextlib.suppress(FileNotFoundError):
+                os.remove("/tmp/one")
+                break
+            await asyncio.sleep(0.1)
+    finally:
+        print("task ended")
     return [task.payload["n"], os.environ["GREETING"], pathlib.Path("/notes/note").read_text()]
 """
 AWAIT_EVICTION = """
-import asyncio, msgspec, sys, time
+import asyncio, sys
 from swarmrun.blackboard import Blackboard
 
 async def main():
     async with Blackboard.from_environment("live") as board:
-        async def session():
-            seat = await board.redis.hget(board.prefix + "agents", sys.argv[1])
-            return seat and msgspec.msgpack.decode(seat)["session"]
-        first = await session()
-        print("watching", flush=True)
-        while await session() == first:
+        async def sessions():
+            return [seat.session for seat in await board.seats() if seat.name == sys.argv[1]]
+        first = await sessions()
+        print(end="watching")
+        while await sessions() == first:
             await asyncio.sleep(0.02)
-    print(time.time())
+    print(end="evicted")
 
 asyncio.run(asyncio.wait_for(main(), 60))
 """
@@ -55,8 +59,11 @@ PODS = {
 
 def await_full_swarm(namespace, agents):
     def is_full(status):
-        assert len(namespace.pods("live", "agent")) <= agents
-        return status["agents"] == agents and status["tasks"]["inProgress"] == agents * CONCURRENCY
+        pods = namespace.pods("live", "agent")
+        assert len(pods) <= agents
+        # A pod's status lags, and until it has caught up the pod takes no commands.
+        seated = status["agents"] == sum(map(is_ready, pods)) == agents
+        return seated and status["tasks"]["inProgress"] == agents * CONCURRENCY
 
     return namespace.await_status("live", lambda status: is_full(status) and "Ready" in holding(status))
 
@@ -68,13 +75,20 @@ def only(namespace, component):
 
 def as_admin(namespace, command):
     words = f"REDISCLI_AUTH=$(cat /secret/password) redis-cli {command}"
-    return namespace.kubectl("exec", only(namespace, "redis"), "--", "sh", "-c", words)
+    return namespace.shell(only(namespace, "redis"), words)
 
 
-def processes(namespace):
-    """Changes when a pod is replaced or restarted."""
-    pods = namespace.find("pods", "swarmrun.dev/run=live")
-    return {(pod["metadata"]["uid"], pod["status"]["containerStatuses"][0]["restartCount"]) for pod in pods}
+def logged(namespace, words):
+    """By agent, how often its present process has said this."""
+    return {pod: namespace.log(pod).count(words) for pod in names(namespace.pods("live", "agent"))}
+
+
+def await_busy_agents(namespace):
+    def are_busy():
+        began, ended = logged(namespace, "task began"), logged(namespace, "task ended")
+        return all(began[pod] - ended[pod] == CONCURRENCY for pod in began)
+
+    eventually(are_busy)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -128,18 +142,12 @@ def test_results_so_far_come_from_the_monitor(namespace):
 
 
 def test_the_operator_writes_nothing_while_nothing_changes(namespace):
-    def writes():
-        """The API server's own count, which includes writes that change nothing."""
-        return [
-            line
-            for line in namespace.cluster.kubectl("get", "--raw", "/metrics").splitlines()
-            if line.startswith("apiserver_request_total")
-            and ('verb="APPLY"' in line or ('verb="PATCH"' in line and 'resource="swarmruns"' in line))
-        ]
+    def is_quiet():
+        before = namespace.cluster.writes()
+        time.sleep(4)  # Longer than a status can be held back.
+        return before and namespace.cluster.writes() == before
 
-    before = writes()
-    time.sleep(5)
-    assert before and writes() == before
+    eventually(is_quiet, timeout=30)  # What the earlier tests began may still be ending.
 
 
 def test_the_api_server_refuses_an_edit_that_would_mix_answers(namespace):
@@ -147,22 +155,22 @@ def test_the_api_server_refuses_an_edit_that_would_mix_answers(namespace):
         namespace.edit("live", workers=[WORKER | {"handler": "handlers:other"}])
 
 
-def test_an_upgrade_and_an_edit_that_only_the_operator_can_refuse_disturb_no_pod(namespace):
-    before, cluster = processes(namespace), namespace.cluster
+def test_an_edit_that_only_the_operator_can_refuse_disturbs_no_pod_even_after_its_restart(namespace):
+    before = namespace.processes("live")
     namespace.edit("live", workers=[WORKER | {"outputSchema": {"type": "string"}}])
     status = namespace.await_status("live", lambda status: "Stalled" in holding(status))
     assert "spec.workers.outputSchema cannot change" in holding(status)["Stalled"]["message"]
     assert (status["phase"], status["observedGeneration"]) == ("Running", 2)
 
-    installation.upgrade(cluster, agent=installation.image_values("localhost/the-next:2"))
-    try:
-        children = set(namespace.belongings("live"))
-        namespace.kubectl("delete", "networkpolicies,serviceaccounts", "--selector=swarmrun.dev/run=live")
-        eventually(lambda: set(namespace.belongings("live")) == children)
-        assert processes(namespace) == before
-    finally:
-        installation.upgrade(cluster)
-    assert "EditRefused" in namespace.events("live")
+    eventually(lambda: "EditRefused" in namespace.events("live"))
+
+    children = set(namespace.belongings("live"))
+    namespace.cluster.restart_operator(grace_seconds=0)
+    namespace.cluster.operator_pod()
+    namespace.delete("networkpolicies")
+    namespace.delete("serviceaccounts", selector="swarmrun.dev/run=live")
+    eventually(lambda: set(namespace.belongings("live")) == children)
+    assert namespace.processes("live") == before
 
 
 def test_a_raised_ceiling_reaches_the_monitor_and_restarts_no_agent(namespace):
@@ -179,59 +187,63 @@ def test_credentials_rotate_without_a_restart(namespace):
             for field, data in namespace.find("secrets", selector)[0]["data"].items()
         }
 
-    def nudge():
-        """An event on a pod wakes the operator, and makes the node refresh the pod's Secrets."""
-        namespace.kubectl("annotate", "pods", "--all", "--overwrite", f"nudged={time.time()}")
+    def nudge(resource):
+        for name in names(namespace.find(resource, "swarmrun.dev/run=live")):
+            namespace.patch(resource, name, {"metadata": {"annotations": {"nudged": str(time.time())}}})
 
     def rotate():
-        earlier, aged = held()["password"], json.dumps({"data": {"issued": b64encode(b"0").decode()}})
-        namespace.kubectl("patch", "secret", *names(namespace.find("secrets", selector)), "--patch", aged)
-        nudge()
+        earlier, (secret,) = held()["password"], names(namespace.find("secrets", selector))
+        namespace.patch("secrets", secret, {"data": {"issued": b64encode(b"0").decode()}})
+        nudge("serviceaccounts")  # The operator mends it, and then looks at everything.
         eventually(lambda: held()["previous"] == earlier)
 
-    selector = "app.kubernetes.io/component=credentials"
-    before, first, agent = processes(namespace), held(), min(names(namespace.pods("live", "agent")))
+    def have_arrived():
+        nudge("pods")  # The node then refreshes their Secrets.
+        return {namespace.shell(pod, "cat /credentials/password") for pod in clients} == {held()["password"]}
+
+    selector, agents = "app.kubernetes.io/component=credentials", names(namespace.pods("live", "agent"))
+    before, first, clients = namespace.processes("live"), held(), {*agents, only(namespace, "monitor")}
     rotate()
     rotate()
-    nudge()
-    eventually(
-        lambda: namespace.kubectl("exec", agent, "--", "cat", "/credentials/password") == held()["password"]
-    )
+    eventually(have_arrived)
     assert "WRONGPASS" in as_admin(namespace, f"auth {first['username']} {first['password']}")
     assert int(as_admin(namespace, f"client kill user {first['username']}")) > 0
-    namespace.kubectl("exec", agent, "--", "touch", "/tmp/one")
+    namespace.shell(min(agents), "touch /tmp/one")
     namespace.await_status("live", lambda status: status["tasks"]["complete"] == 5)
-    assert processes(namespace) == before
+    assert namespace.processes("live") == before
 
 
 def test_a_blackboard_that_lost_its_data_is_rebuilt(namespace):
-    as_admin(namespace, "flushall")
-    time.sleep(4)  # Until the status is from after the loss.
+    await_busy_agents(namespace)
+    before = logged(namespace, "task began")
+    assert as_admin(namespace, "flushall").strip() == "OK"
+    eventually(lambda: all(count > before[pod] for pod, count in logged(namespace, "task began").items()))
+    await_busy_agents(namespace)
     tasks = await_full_swarm(namespace, CEILING + 1)["tasks"]
     assert (tasks["total"], tasks["complete"]) == (TASKS, 5)
 
 
 def test_a_dead_agents_tasks_are_freed_long_before_its_lease_ends(namespace):
     victim = min(names(namespace.pods("live", "agent")))
-    watch = ["exec", only(namespace, "monitor"), "--", "python", "-c", AWAIT_EVICTION, victim]
-    command = [*namespace.cluster.prefix, "kubectl", "--namespace", namespace.name, *watch]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watcher:
-        assert watcher.stdout.readline()
-        killed_at = namespace.kill(victim)
-        waited = float(watcher.stdout.readline()) - killed_at
+    watcher = namespace.stream(only(namespace, "monitor"), "python", "-c", AWAIT_EVICTION, victim)
+    assert next(watcher) == "watching"
+    namespace.kill(victim)
+    killed_at = time.monotonic()
+    assert next(watcher) == "evicted"
+    waited = time.monotonic() - killed_at
     print(f"claimable {waited:.1f} s after the kill")
     assert waited < 10, "its lease alone would last for ten seconds or more"
-    time.sleep(4)
-    await_full_swarm(namespace, CEILING + 1)
+    eventually(lambda: namespace.processes("live")[victim] == 1)
+    await_busy_agents(namespace)
 
 
 def test_suspending_lets_the_tasks_in_flight_finish_and_leaves_no_pod(namespace):
     agents = names(namespace.pods("live", "agent"))
     namespace.edit("live", suspend=True)
-    eventually(lambda: all("deletionTimestamp" in pod["metadata"] for pod in namespace.pods("live", "agent")))
+    eventually(lambda: logged(namespace, "told to stop") == dict.fromkeys(agents, 1))
     namespace.await_status("live", lambda status: status["reason"] == "Suspending")
     for agent in agents:
-        namespace.kubectl("exec", agent, "--", "sh", "-c", "(sleep 0.5; touch /tmp/go) >/dev/null 2>&1 &")
+        namespace.shell(agent, "touch /tmp/go")
     status = namespace.await_status("live", lambda status: status["reason"] == "Suspended")
     assert (status["phase"], status["tasks"]["complete"]) == ("Suspended", 5 + len(agents) * CONCURRENCY)
     assert not namespace.find("pods")
@@ -240,7 +252,7 @@ def test_suspending_lets_the_tasks_in_flight_finish_and_leaves_no_pod(namespace)
 def test_it_goes_on_when_resumed(namespace):
     namespace.edit("live", suspend=False, agents={"max": 1})
     await_full_swarm(namespace, 1)
-    namespace.kubectl("exec", only(namespace, "agent"), "--", "touch", "/tmp/go")
+    namespace.shell(only(namespace, "agent"), "touch /tmp/go")
     status = namespace.finish("live")
     assert status["phase"] == "Succeeded", json.dumps(status)
     records = namespace.results("live")
@@ -251,5 +263,5 @@ def test_it_goes_on_when_resumed(namespace):
 
 def test_with_the_policy_delete_nothing_is_left(namespace):
     assert "persistentvolumeclaims/live-output" in namespace.belongings("live")
-    namespace.kubectl("delete", "swarmrun", "live")
+    namespace.delete("swarmruns", "live")
     eventually(lambda: not namespace.belongings("live"))

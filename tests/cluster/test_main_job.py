@@ -25,7 +25,6 @@ with open("/volume/long.jsonl", "w") as file:
         print(json.dumps({{"id": f"long-{{n}}", "text": "é" * {len(LONG_TEXT)}}}), file=file)
 """
 TASK_IDS = {"inline", *(f"review-{n}" for n in range(20)), *(f"long-{n}" for n in range(LONG_ROWS))}
-OUTPUT_CLAIM = "persistentvolumeclaims/reviews-output"
 
 
 def fill_volume(namespace):
@@ -40,13 +39,13 @@ def fill_volume(namespace):
         core_object("PersistentVolumeClaim", "corpus", spec=request),
         core_object("Pod", "fill", spec=pod | {"restartPolicy": "Never"}),
     )
-    namespace.kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=90s", "pod/fill")
 
 
 @pytest.fixture(scope="module")
 def manifest(namespace):
-    url = namespace.serve_model()
     fill_volume(namespace)
+    url = namespace.serve_model()
+    eventually(lambda: namespace.api.read(namespace.path("pods", "fill"))["status"]["phase"] == "Succeeded")
     rows = "".join(f"review-{n},{'bad' if n % 4 == 0 else 'good'} kettle {n}\n" for n in range(20))
     namespace.apply(
         core_object("ConfigMap", "rows", data={"reviews.csv": "id,text\n" + rows}),
@@ -76,7 +75,8 @@ def manifest(namespace):
 @pytest.fixture(scope="module")
 def finished(namespace, manifest):
     namespace.kubectl("apply", "-f", "-", input=json.dumps(manifest))
-    return namespace.finish("reviews")
+    namespace.kubectl("wait", "--for=condition=Finished", "--timeout=240s", "swarmrun/reviews")
+    return namespace.status("reviews")
 
 
 def test_the_status_holds_the_counts_the_synthesis_and_the_audit(namespace, finished):
@@ -111,7 +111,7 @@ def test_applying_it_again_changes_nothing(namespace, manifest, finished):
 
 
 def test_a_finished_run_holds_only_its_output(namespace, finished):
-    eventually(lambda: namespace.belongings("reviews") == [OUTPUT_CLAIM])
+    namespace.await_only_output("reviews")
 
 
 def test_results_of_a_finished_run_reach_a_slow_reader_whole(namespace, finished):
@@ -121,7 +121,7 @@ def test_results_of_a_finished_run_reach_a_slow_reader_whole(namespace, finished
         lines = []
         for line in command.stdout:
             lines.append(line)
-            time.sleep(0.01)
+            time.sleep(0.005)
     assert command.returncode == 0
     records = {record["taskId"]: record for record in map(json.loads, lines)}
     assert len(lines) == len(records) and set(records) == TASK_IDS
@@ -129,7 +129,7 @@ def test_results_of_a_finished_run_reach_a_slow_reader_whole(namespace, finished
     assert records["review-4"]["result"] == {"sentiment": "negative"}
     assert records["long-7"]["payload"]["text"] == LONG_TEXT
     assert records["long-7"]["result"] == {"length": len(LONG_TEXT), "keys": ["sk-test"]}
-    eventually(lambda: namespace.belongings("reviews") == [OUTPUT_CLAIM])
+    namespace.await_only_output("reviews")
 
 
 def test_the_reader_goes_away_when_the_command_is_killed(namespace, finished):
@@ -139,7 +139,7 @@ def test_the_reader_goes_away_when_the_command_is_killed(namespace, finished):
         assert command.stdout.readline()
         assert namespace.pods("reviews", "reader")
         command.kill()
-    eventually(lambda: namespace.belongings("reviews") == [OUTPUT_CLAIM], timeout=45)
+    namespace.await_only_output("reviews")
 
 
 def test_status_of_a_finished_run(namespace, finished):
@@ -150,7 +150,7 @@ def test_status_of_a_finished_run(namespace, finished):
 def test_a_command_runs_in_the_contexts_namespace_and_its_failure_comes_through(
     namespace, finished, tmp_path
 ):
-    settings = json.loads(namespace.kubectl("config", "view", "--flatten", "--minify", "--output=json"))
+    settings = namespace.cluster.kubeconfig()
     settings["contexts"][0]["context"]["namespace"] = namespace.name
     (tmp_path / "config").write_text(json.dumps(settings))
     program = (
@@ -177,22 +177,22 @@ def test_an_unknown_name_is_an_error_without_a_traceback(namespace):
 
 
 def test_the_output_outlives_the_run_and_can_still_be_read(namespace, finished):
-    namespace.kubectl("delete", "swarmrun", "reviews")
+    namespace.delete("swarmruns", "reviews")
     shown = namespace.swarmrun("status", "reviews", "--json")
     assert json.loads(shown.stdout)["audit"] == finished["audit"]
-    eventually(lambda: namespace.belongings("reviews") == [OUTPUT_CLAIM])
+    namespace.await_only_output("reviews")
 
 
 def test_another_run_of_the_same_name_neither_overwrites_nor_deletes_the_output(
     namespace, manifest, finished
 ):
-    namespace.kubectl("delete", "swarmrun", "reviews", "--ignore-not-found")
+    namespace.delete("swarmruns")
     calls = namespace.ledger()["calls"]
     other = {"inputs": [{"items": [{"text": "Something else."}]}], "output": {"deletionPolicy": "Delete"}}
     namespace.apply(manifest | {"spec": manifest["spec"] | other})
     assert namespace.finish("reviews")["phase"] == "Failed"
-    namespace.kubectl("delete", "swarmrun", "reviews")
-    eventually(lambda: namespace.belongings("reviews") == [OUTPUT_CLAIM])
+    namespace.delete("swarmruns", "reviews")
+    namespace.await_only_output("reviews")
 
     namespace.apply(manifest)
     again = namespace.finish("reviews")

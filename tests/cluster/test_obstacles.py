@@ -49,7 +49,20 @@ def test_a_secret_and_a_service_account_must_exist_and_opt_in(namespace):
     namespace.apply(usable(SECRET))
     await_block(namespace, "secret", "ServiceAccountNotAllowed", "the ServiceAccount default")
     assert not namespace.find("deployments", "swarmrun.dev/run=secret")
-    namespace.kubectl("label", "serviceaccount", "default", "swarmrun.dev/usable=true")
+    namespace.apply(usable(core_object("ServiceAccount", "default")))
+
+
+def test_a_quota(namespace):
+    tight = Namespace(namespace.cluster, f"{namespace.name}-tight").create()
+    try:
+        tight.apply(core_object("ResourceQuota", "few", spec={"hard": {"pods": "0"}}))
+        eventually(lambda: tight.find("resourcequotas")[0]["status"])  # Until then it does not hold.
+        tight.apply(CODE, swarm_run("quota", **SPEC))
+        await_block(tight, "quota", "QuotaExceeded", "quota: few")
+        tight.delete("resourcequotas", "few")
+        assert holding(tight.finish("quota")).keys() == {"Finished", "Ready"}
+    finally:
+        tight.discard()
 
 
 @pytest.mark.parametrize(
@@ -63,18 +76,6 @@ def test_a_secret_and_a_service_account_must_exist_and_opt_in(namespace):
 def test_a_pod_that_cannot_run(namespace, run, reason, words):
     await_block(namespace, run, reason, words)
     namespace.edit(run, pods=None)
-
-
-def test_a_quota(namespace):
-    tight = Namespace(namespace.cluster, f"{namespace.name}-tight").create()
-    try:
-        tight.apply(core_object("ResourceQuota", "few", spec={"hard": {"pods": "0"}}))
-        tight.apply(CODE, swarm_run("quota", **SPEC))
-        await_block(tight, "quota", "QuotaExceeded", "quota: few")
-        tight.kubectl("delete", "resourcequota", "few")
-        assert holding(tight.finish("quota")).keys() == {"Finished", "Ready"}
-    finally:
-        tight.cluster.kubectl("delete", "namespace", tight.name, "--wait=false")
 
 
 @pytest.mark.parametrize("run", ["secret", "image", "volume", "crash"])

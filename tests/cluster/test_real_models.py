@@ -43,6 +43,7 @@ def test_reviews_through_a_real_model_in_a_handler(namespace, tmp_path):
     for name, text in (real_models.HANDLER_FILES | {"Dockerfile": dockerfile}).items():
         (tmp_path / name).write_text(text)
     image = namespace.cluster.host.build(tmp_path / "Dockerfile", "swarmrun-embedding", tmp_path)
+    namespace.cluster.host.load(image)
     spec = {"workers": [real_models.HANDLER_WORKER], "agents": {"max": 2}, "pods": {"image": image}}
     run_and_check(namespace, "embedding", real_models.review_files(), spec)
 

@@ -1,15 +1,25 @@
 """Processes die mid-run. The model server's own ledger says what was paid for."""
 
 import json
+import time
 
 import pytest
 
-from tests.cluster.driver import SYSTEM, Namespace, core_object, eventually, holding, names, swarm_run
+from swarmrun.spec.status import epoch_seconds
+from tests.cluster.driver import (
+    OPERATOR,
+    SYSTEM,
+    Namespace,
+    core_object,
+    eventually,
+    holding,
+    names,
+    swarm_run,
+)
 
 TASKS, AGENTS, CONCURRENCY = 5000, 4, 10
 # The model is this slow until the faults are in, however long the machine takes to deal them.
-SLOW = 3
-OPERATOR = "--selector=app.kubernetes.io/component=operator"
+SLOW = 2
 WORKER = {"name": "ask", "prompt": "{{ text }}", "maxOutputTokens": 20}
 
 
@@ -47,14 +57,9 @@ def test_half_the_agents_then_redis_the_monitor_and_the_operator_are_killed(name
     ):
         namespace.kill(pod)
         progress()
-    Namespace(namespace.cluster, SYSTEM).kubectl("delete", "pods", OPERATOR, "--grace-period=0", "--force")
+    namespace.cluster.restart_operator(grace_seconds=0)
     assert len(calls(namespace, "row")) < TASKS, "the run ended before the last kill"
-
-    def restarts():
-        pods = namespace.find("pods", "swarmrun.dev/run=chaos")
-        return sum(pod["status"]["containerStatuses"][0]["restartCount"] for pod in pods)
-
-    eventually(lambda: restarts() >= len(victims) + 2)
+    eventually(lambda: sum(namespace.processes("chaos").values()) >= len(victims) + 2)
     namespace.set_latency(0)
 
     status = namespace.finish("chaos", seconds=240)
@@ -75,25 +80,21 @@ def test_with_the_operator_down_a_run_ends_within_its_budget(namespace, models):
         workers=[WORKER],
         agents={"max": 1, "concurrency": 1},
         budget={"tokens": 2000},
-        ttlSecondsAfterFinished=20,
+        ttlSecondsAfterFinished=3600,
     )
     namespace.set_latency(SLOW)
     namespace.apply(run)
-    eventually(lambda: namespace.pods("alone", "agent"))
-    system.kubectl("scale", "deployments", OPERATOR, "--replicas=0")
+    eventually(lambda: all(namespace.pods("alone", each) for each in ("agent", "monitor", "redis")))
+    namespace.cluster.scale_operator(0)
     try:
-        eventually(lambda: not system.find("pods", OPERATOR.partition("=")[2]))
+        eventually(lambda: not system.find("pods", OPERATOR))
         namespace.set_latency(0)
         eventually(lambda: calls(namespace, "item"))
         (monitor,) = names(namespace.pods("alone", "monitor"))
-        eventually(
-            lambda: (
-                '"Partial"' in namespace.kubectl("exec", monitor, "--", "cat", "/data/output/summary.json")
-            )
-        )
+        eventually(lambda: '"Partial"' in namespace.shell(monitor, "cat /data/output/summary.json"))
         assert "Finished" not in holding(namespace.status("alone"))
     finally:
-        system.kubectl("scale", "deployments", OPERATOR, "--replicas=1")
+        namespace.cluster.scale_operator(1)
     status = namespace.finish("alone")
     assert (status["phase"], status["reason"]) == ("Partial", "BudgetExhausted")
     assert 0 < namespace.ledger()["tokens"] - spent == status["usage"]["tokens"] <= 2000
@@ -109,7 +110,9 @@ def test_a_raised_budget_continues_it(namespace):
 def test_after_a_time_only_the_object_and_its_output_are_left(namespace):
     eventually(lambda: not namespace.find("pods", "swarmrun.dev/run=alone"))
     assert len(namespace.find("persistentvolumeclaims", "swarmrun.dev/run=alone")) == 2
-    eventually(lambda: namespace.belongings("alone") == ["persistentvolumeclaims/alone-output"])
+    age = time.time() - epoch_seconds(namespace.status("alone")["finishedAt"])
+    namespace.edit("alone", ttlSecondsAfterFinished=int(age) + 3)
+    namespace.await_only_output("alone")
     assert namespace.status("alone")["phase"] == "Succeeded"
 
 

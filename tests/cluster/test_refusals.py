@@ -1,8 +1,5 @@
 """Manifests that the API server refuses, and runs that cannot start."""
 
-import json
-import subprocess
-
 import pytest
 
 from tests.cluster.driver import eventually, swarm_run
@@ -17,21 +14,8 @@ SPEC = {
 
 
 def dry_run(namespace, name="trial", **changes):
-    command = [
-        "kubectl",
-        "create",
-        "--namespace",
-        namespace.name,
-        "--dry-run=server",
-        "-o",
-        "json",
-        "-f",
-        "-",
-    ]
-    manifest = json.dumps(swarm_run(name, **SPEC | changes))
-    return subprocess.run(
-        [*namespace.cluster.prefix, *command], input=manifest, capture_output=True, text=True
-    )
+    path = namespace.path("swarmruns") + "?dryRun=All&fieldValidation=Strict"  # kubectl is strict too.
+    return namespace.api.request("POST", path, swarm_run(name, **SPEC | changes))
 
 
 @pytest.mark.parametrize(
@@ -76,13 +60,13 @@ def dry_run(namespace, name="trial", **changes):
     ids=["rules", "more rules", "schema", "host path", "unknown field", "long name"],
 )
 def test_the_api_server_refuses_a_wrong_manifest(namespace, changes, messages):
-    refused = dry_run(namespace, **changes)
-    assert refused.returncode != 0
-    assert [message for message in messages if message not in refused.stderr] == [], refused.stderr
+    with pytest.raises(AssertionError) as refused:
+        dry_run(namespace, **changes)
+    assert [message for message in messages if message not in str(refused.value)] == [], refused.value
 
 
 def test_the_api_server_fills_in_defaults(namespace):
-    spec = json.loads(dry_run(namespace).stdout)["spec"]
+    spec = dry_run(namespace)["spec"]
     assert spec["agents"] == {"min": 1, "max": 8, "concurrency": 64, "maxAbandons": 3}
     assert spec["output"] == {"size": "10Gi", "deletionPolicy": "Retain"}
     assert spec["workers"][0]["maxOutputTokens"] == 4096
@@ -92,7 +76,7 @@ def test_kubectl_explains_the_fields(namespace):
     assert "US dollars" in namespace.kubectl("explain", "swarmrun.spec.budget")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", autouse=True)
 def hopeless_runs(namespace):
     absent = {"uri": "a.csv", "configMapRef": {"name": "absent"}}
     namespace.apply(
@@ -107,31 +91,31 @@ def hopeless_runs(namespace):
     )
 
 
-def test_what_only_the_operator_can_check_fails_with_the_cure(namespace, hopeless_runs):
+def test_what_only_the_operator_can_check_fails_with_the_cure(namespace):
     status = namespace.finish("unpriced")
     assert (status["phase"], status["reason"]) == ("Failed", "InvalidManifest")
     assert "spec.models[0].price" in status["message"]
     assert namespace.belongings("unpriced") == []
 
 
-def test_the_chart_restricts_images_and_model_hosts(namespace, hopeless_runs):
+def test_the_chart_restricts_images_and_model_hosts(namespace):
     status = namespace.finish("foreign")
     assert (status["phase"], status["reason"]) == ("Failed", "NotAllowed")
     assert "spec.pods.image" in status["message"] and "spec.models[0].baseURL" in status["message"]
     assert namespace.belongings("foreign") == []
 
 
-def test_a_run_whose_monitor_never_starts_fails_at_the_deadline(namespace, hopeless_runs):
-    status = namespace.finish("stuck")
-    assert (status["phase"], status["reason"]) == ("Failed", "StartupDeadlineExceeded")
-    assert "the ConfigMap absent does not exist" in status["message"]
-    eventually(lambda: namespace.belongings("stuck") == ["persistentvolumeclaims/stuck-output"])
-
-
-def test_an_unreadable_input_fails_the_run_and_an_edit_starts_it_again(namespace, hopeless_runs):
+def test_an_unreadable_input_fails_the_run_and_an_edit_starts_it_again(namespace):
     status = namespace.finish("no-file")
     assert (status["phase"], status["reason"]) == ("Failed", "InvalidInput")
     assert "nowhere.csv" in status["message"]
 
     namespace.edit("no-file", inputs=SPEC["inputs"])
     eventually(lambda: namespace.status("no-file")["tasks"]["total"] == 1)
+
+
+def test_a_run_whose_monitor_never_starts_fails_at_the_deadline(namespace):
+    status = namespace.finish("stuck")
+    assert (status["phase"], status["reason"]) == ("Failed", "StartupDeadlineExceeded")
+    assert "the ConfigMap absent does not exist" in status["message"]
+    namespace.await_only_output("stuck")

@@ -9,6 +9,8 @@ from tests.cluster.reviewer import REVIEWER, binding, reviewers_command
 
 
 def test_a_code_map_is_read_and_approved_on_the_live_page(namespace, tmp_path):
+    # The page reads the output through a pod, which the approver's role alone does not allow.
+    namespace.apply(binding("swarmrun-approver", REVIEWER), binding("edit", REVIEWER))
     (tmp_path / "shop").mkdir()
     (tmp_path / "shop/cart.py").write_text("from shop import prices\n\ndef total(): return prices.KETTLE\n")
     (tmp_path / "shop/prices.py").write_text("KETTLE = 30\n")
@@ -17,8 +19,6 @@ def test_a_code_map_is_read_and_approved_on_the_live_page(namespace, tmp_path):
     (tmp_path / "run.yaml").write_text(json.dumps(manifest))
     assert namespace.swarmrun("submit", str(tmp_path / "run.yaml")).returncode == 0
     assert namespace.swarmrun("watch", "mapped").returncode == 4
-    # The page reads the output through a pod, which the approver's role alone does not allow.
-    namespace.apply(binding("swarmrun-approver", REVIEWER), binding("edit", REVIEWER))
 
     with subprocess.Popen(
         reviewers_command(namespace, tmp_path, "ui", "mapped"), stdout=subprocess.PIPE, text=True

@@ -10,11 +10,11 @@ HANDLERS = """
 import asyncio, os
 
 async def pool(task, ctx):
-    await asyncio.sleep(2)
+    await asyncio.sleep(0.5)
     return os.environ["SWARMRUN_AGENT_POOL"]
 """
 WORKERS = ("Read_Docs", "write.notes")
-LATENCY = 4
+LATENCY, ROWS = 2, 600
 
 
 @pytest.fixture(scope="module")
@@ -38,17 +38,18 @@ def test_agents_do_not_grow_while_a_rate_limit_holds_the_run_back(namespace, pro
     namespace.await_status(
         "limited", lambda status: (status["observedGeneration"], status["reason"]) == (2, "RateLimited")
     )
-    time.sleep(3)
+    time.sleep(2)  # The operator decides each second.
     (deployment,) = namespace.find(
         "deployments", "swarmrun.dev/run=limited,app.kubernetes.io/component=agent"
     )
     assert (deployment["spec"]["replicas"], deployment["metadata"]["generation"]) == (1, 1)
-    namespace.kubectl("delete", "swarmrun", "limited")
+    namespace.delete("swarmruns", "limited")
+    eventually(lambda: not namespace.pods("limited", "agent"))  # Its calls would count in the next test.
 
 
 def test_scaling_down_and_a_rollout_keep_the_ceiling_and_repeat_no_call(namespace, prompted):
     agents = {"max": 3, "concurrency": 2}
-    namespace.apply(swarm_run("shrinking", inputs=rows("row", 150), agents=agents, **prompted))
+    namespace.apply(swarm_run("shrinking", inputs=rows("row", ROWS), agents=agents, **prompted))
     namespace.await_status("shrinking", lambda status: status["agents"] == 3)
     first = names(namespace.pods("shrinking", "agent"))
     namespace.edit("shrinking", agents={"max": 2}, pods={"env": [{"name": "NEW", "value": "1"}]})
@@ -60,9 +61,9 @@ def test_scaling_down_and_a_rollout_keep_the_ceiling_and_repeat_no_call(namespac
         return "Finished" in holding(status)
 
     namespace.await_status("shrinking", lambda status: status["agents"] == 2)
-    namespace.edit("shrinking", agents={"concurrency": 100})
+    namespace.set_latency(0)
     assert namespace.await_status("shrinking", has_ended)["phase"] == "Succeeded"
-    assert list(namespace.ledger()["answered"].values()) == [1] * 150
+    assert list(namespace.ledger()["answered"].values()) == [1] * ROWS
 
 
 def test_specialized_agents_each_have_a_pool(namespace):

@@ -1,7 +1,6 @@
 """Two runs on one Redis Cluster, over TLS."""
 
 import json
-import subprocess
 from base64 import b64decode
 
 import pytest
@@ -21,15 +20,15 @@ async def wait(task, ctx):
 RUNS = ("first", "second")
 
 
-def redis_cli(cluster, user, password, *words, port=SHARED_PORTS[0]):
-    login = ["--tls", "--cacert", "/files/ca.crt", "--user", user, "--pass", password, "--no-auth-warning"]
-    client = ["redis-cli", "-c", "-h", SHARED_HOST, "-p", str(port), *login, *words]
-    return [*cluster.prefix, "kubectl", "--namespace", SYSTEM, "exec", "shared-redis", "--", *client]
+def redis_cli(cluster, login, *words):
+    """Yields its output as it comes."""
+    server = ["-c", "-h", SHARED_HOST, "-p", str(SHARED_PORTS[0]), "--tls", "--cacert", "/files/ca.crt"]
+    command = ["redis-cli", *server, "--user", login[0], "--pass", login[1], "--no-auth-warning", *words]
+    return Namespace(cluster, SYSTEM).stream("shared-redis", *command)
 
 
-def ask(cluster, login, *words, **options):
-    done = subprocess.run(redis_cli(cluster, *login, *words, **options), capture_output=True, text=True)
-    return done.stdout + done.stderr
+def ask(cluster, login, *words):
+    return "".join(redis_cli(cluster, login, *words))
 
 
 def leftovers(cluster, user):
@@ -37,7 +36,7 @@ def leftovers(cluster, user):
     ports = " ".join(map(str, SHARED_PORTS))
     client = f"REDISCLI_AUTH={ADMIN_PASSWORD} redis-cli --tls --cacert /files/ca.crt -p $port"
     script = f"for port in {ports}; do {client} acl users; {client} keys '*'; done"
-    found = Namespace(cluster, SYSTEM).kubectl("exec", "shared-redis", "--", "sh", "-c", script)
+    found = Namespace(cluster, SYSTEM).shell("shared-redis", script)
     return [line for line in found.splitlines() if user in line]
 
 
@@ -69,21 +68,17 @@ def test_a_run_reads_its_own_keys_and_not_the_others(namespace, logins):
 def test_a_finished_runs_credentials_are_refused_and_its_connections_closed(namespace, logins):
     cluster, (user, _) = namespace.cluster, logins["first"]
     assert leftovers(cluster, user)
-    listen = redis_cli(cluster, *logins["first"], "subscribe", f"swarmrun:{{{user}}}:news")
-    with subprocess.Popen(listen, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as listener:
-        try:
-            assert listener.stdout.readline().strip() == "subscribe"
-            namespace.kubectl("exec", *names(namespace.pods("first", "agent")), "--", "touch", "/tmp/go")
-            assert namespace.finish("first")["phase"] == "Succeeded"
-            listener.wait(30)
-        finally:
-            listener.kill()
+    listener = redis_cli(cluster, logins["first"], "subscribe", f"swarmrun:{{{user}}}:news")
+    assert next(listener).startswith("subscribe")
+    namespace.shell(*names(namespace.pods("first", "agent")), "touch /tmp/go")
+    assert namespace.finish("first")["phase"] == "Succeeded"
+    assert "closed the connection" in "".join(listener)
     eventually(lambda: not leftovers(cluster, user))
     assert "WRONGPASS" in ask(cluster, logins["first"], "ping")
     assert "PONG" in ask(cluster, logins["second"], "ping")
 
 
 def test_a_run_that_is_deleted_midway_leaves_nothing(namespace, logins):
-    namespace.kubectl("delete", "swarmrun", "second")
+    namespace.delete("swarmruns", "second")
     eventually(lambda: not leftovers(namespace.cluster, logins["second"][0]))
-    eventually(lambda: namespace.belongings("second") == ["persistentvolumeclaims/second-output"], timeout=60)
+    namespace.await_only_output("second")

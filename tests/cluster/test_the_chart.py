@@ -1,24 +1,33 @@
 """The chart's values, its operator's rights, and what is left when it is uninstalled."""
 
 import shutil
+from contextlib import suppress
 
 import pytest
 
+from swarmrun.cluster.paths import MERGE
 from tests.cluster import installation
-from tests.cluster.driver import SYSTEM, core_object, swarm_run
-from tests.cluster.hosts import ROOT, succeeds
+from tests.cluster.driver import SYSTEM, core_object, eventually, swarm_run
+from tests.cluster.hosts import ROOT
 
 RUN = swarm_run(
     "endless",
     inputs=[{"items": [{"n": 1}]}],
-    workers=[{"name": "wait", "handler": "handlers:wait", "configMapRef": {"name": "code"}}],
+    workers=[
+        {"name": "wait", "handler": "handlers:wait", "configMapRef": {"name": "code"}, "timeout": "15m"}
+    ],
 )
-CODE = core_object("ConfigMap", "code", data={"handlers.py": "import time\ndef wait(*_): time.sleep(200)"})
+CODE = core_object("ConfigMap", "code", data={"handlers.py": "import time\ndef wait(*_): time.sleep(900)"})
 
 
-def operator_may(cluster, *words):
-    account = f"--as=system:serviceaccount:{SYSTEM}:swarmrun-operator"
-    return succeeds(*cluster.prefix, "kubectl", "auth", "can-i", account, *words)
+def operator_may(cluster, verb, resource, namespace=""):
+    asked = {"verb": verb, "resource": resource, "namespace": namespace}
+    user = f"system:serviceaccount:{SYSTEM}:swarmrun-operator"
+    path, review = (
+        "apis/authorization.k8s.io/v1/subjectaccessreviews",
+        {"user": user, "resourceAttributes": asked},
+    )
+    return cluster.api.request("POST", path, {"spec": review})["status"]["allowed"]
 
 
 def test_wrong_values_are_refused(cluster):
@@ -29,30 +38,42 @@ def test_wrong_values_are_refused(cluster):
 def test_the_service_monitor_names_a_port_that_serves_metrics(cluster):
     rendered = installation.helm(cluster, "template", "helm/swarmrun", "--set=serviceMonitor.enabled=true")
     assert "kind: ServiceMonitor" in rendered and "port: metrics," in rendered
-    service = f"/api/v1/namespaces/{SYSTEM}/services/swarmrun-operator:metrics/proxy/metrics"
-    assert 'swarmrun_operator_runs{phase="Running"}' in cluster.kubectl("get", "--raw", service)
+    service = f"api/v1/namespaces/{SYSTEM}/services/swarmrun-operator:metrics/proxy/metrics"
+    assert 'swarmrun_operator_runs{phase="Running"}' in cluster.api.text("GET", service)
 
 
 def test_the_operator_cannot_list_secrets(cluster):
     assert operator_may(cluster, "get", "secrets") and not operator_may(cluster, "list", "secrets")
 
 
-def test_in_one_namespace_then_uninstalled_before_the_namespace_is_deleted(cluster, namespace, tmp_path):
-    crd = ["crd/swarmruns.swarmrun.dev"]
-    older = shutil.copytree(ROOT / "helm/swarmrun", tmp_path / "chart")
-    definition = older / "files/crd.yaml"
-    definition.write_text(definition.read_text().replace("monitorResources", "olderField"))
+def test_an_upgrade_disturbs_no_pod_and_uninstalling_blocks_no_deletion(cluster, namespace, tmp_path):
+    namespace.apply(CODE, RUN)
+    namespace.await_status("endless", lambda status: status["tasks"]["inProgress"])
+    before, children = namespace.processes("endless"), set(namespace.belongings("endless"))
+    newer = shutil.copytree(ROOT / "helm/swarmrun", tmp_path / "chart")
+    definition = newer / "files/crd.yaml"
+    definition.write_text(definition.read_text().replace("redisResources", "newerField"))
     try:
-        installation.upgrade(cluster, older)
-        assert "monitorResources" not in cluster.kubectl("get", *crd, "--output=json")
-        installation.upgrade(cluster, namespaces=[namespace.name])
-        assert "monitorResources" in cluster.kubectl("get", *crd, "--output=json")
-        assert not operator_may(cluster, "get", "secrets", "--namespace=default")
-        namespace.apply(CODE, RUN)
-        namespace.await_status("endless", lambda status: status["tasks"]["inProgress"])
-
-        installation.helm(cluster, "uninstall", "swarmrun", "--wait")
-        assert namespace.status("endless")["phase"] == "Running"
-        cluster.kubectl("delete", "namespace", namespace.name, "--timeout=120s")
+        image = installation.image_values("localhost/the-next:2")
+        installation.upgrade(cluster, newer, agent=image, namespaces=[namespace.name])
+        crd = "apis/apiextensions.k8s.io/v1/customresourcedefinitions/swarmruns.swarmrun.dev"
+        assert "newerField" in cluster.api.text("GET", crd)
+        eventually(lambda: not operator_may(cluster, "get", "secrets", "default"))
+        namespace.delete("networkpolicies")
+        eventually(lambda: set(namespace.belongings("endless")) == children)
+        assert namespace.processes("endless") == before
     finally:
-        installation.upgrade(cluster)
+        installation.helm(cluster, "uninstall", "swarmrun", "--wait")
+    assert namespace.status("endless")["phase"] == "Running"
+
+    namespace.discard()
+    # The agent is busy, and has 15 minutes of grace. It leaves because Redis has.
+    eventually(lambda: not namespace.find("pods"))
+    # On a slow machine Kubernetes has stopped looking, for half of that grace or until an edit.
+    with suppress(AssertionError):  # It is gone already.
+        change, path = (
+            {"metadata": {"annotations": {"emptied": "yes"}}},
+            f"api/v1/namespaces/{namespace.name}",
+        )
+        cluster.api.request("PATCH", path, change, media_type=MERGE)
+    eventually(lambda: not namespace.exists())

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from swarmrun.spec import Phase
+from swarmrun.spec.status import TaskCounts
 from tests.operator.world import DIGEST, MODEL, START, WORKER, World, pod
 
 ONLY_OUTPUT = ["PersistentVolumeClaim/output"]
@@ -87,6 +88,7 @@ def test_an_ended_run_keeps_all_but_pods_and_credentials_for_its_time(running):
     running.edit(ttlSecondsAfterFinished=60).report(Phase.SUCCEEDED, complete=150).see(after=59)
     assert "PersistentVolumeClaim/redis" in running.kinds
     assert not [each for each in running.kinds if each.startswith(("Deployment", "StatefulSet", "Secret"))]
+    assert running.plan.lingers_until == START + 60
     assert running.see(after=2).kinds == ONLY_OUTPUT
 
 
@@ -140,6 +142,24 @@ def test_suspending_stops_the_agents_then_the_monitor_then_redis(running):
     )
     assert "PersistentVolumeClaim/redis" in running.kinds and "Secret/credentials" not in running.kinds
     assert running.edit(suspend=False).status.phase is Phase.PENDING and running.pools == {"": 4}
+
+
+def test_redis_stays_until_the_last_counts_of_a_suspended_run_are_stored(running):
+    running.see(pods=[pod("a")]).edit(suspend=True).see(pods=[pod("m", component="monitor")])
+    running.seen["pods"] = [pod("r", component="redis")]
+    running.seen["reported"] = running.status.model_copy(
+        update={"phase": Phase.RUNNING, "tasks": TaskCounts(total=150, complete=50, unclaimed=100)}
+    )
+    running.step()
+    assert running.parts("StatefulSet", "redis")
+    assert not running.settle().parts("StatefulSet", "redis")
+    status = running.see(pods=[], reported=None).status
+    assert (status.reason, status.tasks.complete) == ("Suspended", 50)
+
+
+def test_an_operator_that_meets_an_ended_run_has_nothing_to_write(running):
+    plan = running.report(Phase.SUCCEEDED, complete=150).plan
+    assert (plan.objects, plan.obsolete, plan.lingers_until) == ([], [], None)
 
 
 def test_a_run_can_be_born_suspended():

@@ -1,6 +1,7 @@
 """The generated files that the chart and the images are built from."""
 
 import tomllib
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -26,9 +27,8 @@ def test_the_chart_has_the_projects_version():
 def test_the_images_dependencies_are_pinned():
     lines = (ROOT / "constraints.txt").read_text().splitlines()
     pins = dict(line.split(";")[0].strip().split("==") for line in lines if not line.startswith("#"))
-    extras = PROJECT["optional-dependencies"]
     for needed in map(
-        Requirement, PROJECT["dependencies"] + extras["cluster"] + extras["operator"] + extras["telemetry"]
+        Requirement, chain(PROJECT["dependencies"], *PROJECT["optional-dependencies"].values())
     ):
         if needed.name != PROJECT["name"]:
             assert pins[canonicalize_name(needed.name)] in needed.specifier, "renew constraints.txt"

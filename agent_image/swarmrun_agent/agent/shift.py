@@ -26,7 +26,8 @@ BUSY_FROM_CLAIMS = 16
 SPACING_SHARE, SHORTEST_SPACING, LONGEST_SPACING = 0.02, 0.012, 0.05
 STUCK_GRACE_SECONDS = 10
 # How long an agent that is told to stop waits for a Redis that may have been deleted with the run.
-LAST_TRY_SECONDS = 10
+# Kubernetes looks into a namespace that is being deleted after 5 and 10 s, and then not for minutes.
+LAST_TRY_SECONDS = 5
 
 
 class Shift:
@@ -134,6 +135,7 @@ class Shift:
                 if seen != before:
                     self._outbox.changed.set()
             except UNAVAILABLE:
+                self._outbox.changed.set()  # The last try starts now, and not at the next idle exchange.
                 await asyncio.sleep(RECONNECT_SECONDS)
                 seen = b"0"  # The Redis that comes back may have forgotten the seat, and will wake it anew.
 

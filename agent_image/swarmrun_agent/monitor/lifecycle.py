@@ -114,6 +114,7 @@ async def _supervise(config: RunConfig, session: Session) -> Status:
     with suppress(*UNAVAILABLE, Forgot):
         await session.board.announce(Event("stopped", reason="Interrupted"))
         await session.close()
+        await reporter.progress(session.snapshot, session.rules, at_once=True)  # For the operator to keep.
         reporter.save(reporter.build(Phase.SUSPENDED, Cause("Interrupted"), session.snapshot))
     return reporter.status
 

@@ -42,8 +42,8 @@ class Reporter:
         self.swarm: Callable[[], SwarmStatus] | None = None
         self._reported_at = 0.0
 
-    async def progress(self, snapshot: Snapshot, rules: Rules) -> None:
-        if time.monotonic() - self._reported_at < REPORT_SECONDS:
+    async def progress(self, snapshot: Snapshot, rules: Rules, *, at_once: bool = False) -> None:
+        if not at_once and time.monotonic() - self._reported_at < REPORT_SECONDS:
             return
         self._reported_at = time.monotonic()
         seats = await self._board.seats()

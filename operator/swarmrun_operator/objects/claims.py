@@ -10,7 +10,7 @@ from swarmrun.cluster.conventions import (
     KubeObject,
     output_claim_name,
 )
-from swarmrun.cluster.pods import is_terminating
+from swarmrun.cluster.pod_state import is_terminating
 from swarmrun.spec import Spec
 from swarmrun.spec.run import KIND
 from swarmrun_operator.objects.tenancy import placement
@@ -42,6 +42,13 @@ def output_claim(run: Run, spec: Spec, image: str, existing: KubeObject | None) 
     if output.deletion_policy == "Retain" or metadata["labels"][UID_LABEL] != run.uid:
         del metadata["ownerReferences"]
     return claim | {"spec": claim_spec(output.size, output.storage_class_name, existing)}
+
+
+def has_marks_of(wanted: KubeObject, claim: KubeObject) -> bool:
+    """Whether an output claim has all that can change about it. A restarted operator then need not write."""
+    asked, found = wanted["metadata"], claim["metadata"]
+    same_owner = asked.get("ownerReferences") == found.get("ownerReferences")
+    return bool(same_owner and asked["annotations"].items() <= found.get("annotations", {}).items())
 
 
 def is_doomed(claim: KubeObject, run: Run) -> bool:

@@ -1,8 +1,6 @@
 """The monitor and each pool of agents: a Deployment, and a ConfigMap with its RunConfig."""
 
 import math
-from collections.abc import Iterator
-from hashlib import sha256
 from pathlib import Path
 
 from swarmrun import launch
@@ -27,10 +25,11 @@ from swarmrun.cluster.pods import (
 from swarmrun.launch import RunConfig
 from swarmrun.outputs.revisions import revision_location
 from swarmrun.remote.access import secret_prefix
-from swarmrun.spec import Input, Spec
+from swarmrun.spec import Spec
 from swarmrun.spec.acceptance import Acceptance
-from swarmrun.spec.reuse import Reuse
+from swarmrun_operator.objects import short_hash
 from swarmrun_operator.objects.credentials import CREDENTIALS
+from swarmrun_operator.objects.mounts import handler_mounts, is_on, own_mounts, source_mount
 from swarmrun_operator.objects.redis import redis_url
 from swarmrun_operator.objects.tenancy import ACCOUNT, placement, resources
 from swarmrun_operator.observed import Manifest, Run
@@ -63,7 +62,7 @@ class Processes:
             spec=manifest.spec,
             tariffs=manifest.tariffs,
             home=_HOME,
-            handler_homes=[Path(mount.path) for mount in _handler_mounts(manifest.spec)],
+            handler_homes=[Path(mount.path) for mount in handler_mounts(manifest.spec)],
             output=Path(revision_location(OUTPUT_FOLDER, accepted.revision)),
             scratch=Path(_SCRATCH),
             metrics_port=launch.METRICS_PORT if run.settings.telemetry.metrics else None,
@@ -76,7 +75,7 @@ class Processes:
         sources = [*spec.inputs, spec.reuse]
         output = claim_mount("output", OUTPUT_MOUNT, output_claim_name(self._run.name))
         # A pod that names a claim twice never starts, so each source is mounted once.
-        *inputs, reused = (output if _is_on(each, output) else _source_mount(each) for each in sources)
+        *inputs, reused = (output if is_on(each, output) else source_mount(each) for each in sources)
         homes = {number: Path(mount.path) for number, mount in enumerate(inputs) if mount}
         images = {AGENT: self._image, MONITOR: self._image} | (
             {} if spec.redis else {REDIS: accepted.images[REDIS]}
@@ -88,7 +87,7 @@ class Processes:
             "images": images,
         }
         config = self._config_map(MONITOR, self._config.model_copy(update=own))
-        needed = [*inputs, reused, *_handler_mounts(spec)] if with_inputs else []
+        needed = [*inputs, reused, *handler_mounts(spec)] if with_inputs else []
         mounts = list(
             {
                 each.name: each for each in (output, scratch_mount("scratch", _SCRATCH), *needed) if each
@@ -130,7 +129,7 @@ class Processes:
             *({"name": name, "valueFrom": {"secretKeyRef": key.as_json()}} for name, key in keys.values()),
         ]
         mounts, grace = (
-            [*_handler_mounts(spec), *_own_mounts(spec)],
+            [*handler_mounts(spec), *own_mounts(spec)],
             math.ceil(drain) + _GRACE_BEYOND_DRAIN_SECONDS,
         )
         within_ceiling = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": "50%"}}
@@ -148,7 +147,7 @@ class Processes:
     def _config_map(self, component: str, config: RunConfig) -> KubeObject:
         text = config.model_dump_json(exclude_none=True)
         # Named by its content: a change restarts the pods, and no node can serve them a stale copy.
-        name = f"{self._run.child_name(component)}-{_short_hash(text)}"
+        name = f"{self._run.child_name(component)}-{short_hash(text)}"
         return self._run.child("v1", "ConfigMap", component, name) | {
             "immutable": True,
             "data": {CONFIG_KEY: text},
@@ -187,7 +186,7 @@ class Processes:
         self, component: str, pod: KubeObject, rollout: KubeObject, pool: str | None = None
     ) -> KubeObject:
         # A worker's name is fit for a label, and not for an object.
-        name = self._run.child_name(component) + (f"-{_short_hash(pool)[:6]}" if pool else "")
+        name = self._run.child_name(component) + (f"-{short_hash(pool)[:6]}" if pool else "")
         head = self._run.child("apps/v1", "Deployment", component, name)
         labels = head["metadata"]["labels"]
         if pool is not None:
@@ -197,40 +196,3 @@ class Processes:
             "spec": rollout
             | {"revisionHistoryLimit": 0, "selector": {"matchLabels": labels}, "template": template}
         }
-
-
-def _short_hash(text: str) -> str:
-    return sha256(text.encode()).hexdigest()[:10]
-
-
-def _handler_mounts(spec: Spec) -> list[Mount]:
-    names = dict.fromkeys(worker.config_map_ref.name for worker in spec.workers if worker.config_map_ref)
-    return [config_map_mount(f"handlers-{n}", f"/handlers/{name}", name) for n, name in enumerate(names)]
-
-
-def _own_mounts(spec: Spec) -> Iterator[Mount]:
-    for number, volume in enumerate(spec.pods.volumes or ()):
-        name, path = f"volume-{number}", volume.mount_path
-        if volume.config_map_ref:
-            yield config_map_mount(name, path, volume.config_map_ref.name)
-        elif volume.secret_ref:
-            yield secret_mount(name, path, volume.secret_ref.name)
-        elif volume.volume_claim_ref:
-            yield claim_mount(name, path, volume.volume_claim_ref.name, read_only=volume.read_only)
-        elif volume.empty_dir:
-            yield Mount(name, path, {"emptyDir": volume.empty_dir.as_json()})
-
-
-def _is_on(source: Input | Reuse | None, volume: Mount) -> bool:
-    claim = source and source.volume_claim_ref
-    return bool(claim and claim.name == volume.source["persistentVolumeClaim"]["claimName"])
-
-
-def _source_mount(source: Input | Reuse | None) -> Mount | None:
-    if isinstance(source, Input) and (reference := source.config_map_ref):
-        path = f"/inputs/configmaps/{reference.name}"
-        return config_map_mount(f"input-{_short_hash(path)}", path, reference.name)
-    if source and (reference := source.volume_claim_ref):
-        path = f"/inputs/claims/{reference.name}"
-        return claim_mount(f"input-{_short_hash(path)}", path, reference.name, read_only=True)
-    return None

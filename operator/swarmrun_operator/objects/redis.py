@@ -1,7 +1,5 @@
 """A run's own Redis."""
 
-from hashlib import sha256
-
 from swarmrun.blackboard.access import user_rules
 from swarmrun.blackboard.connection import PASSWORD
 from swarmrun.blackboard.server import server_arguments
@@ -9,6 +7,7 @@ from swarmrun.cluster.conventions import REDIS, KubeObject
 from swarmrun.cluster.pods import claim_mount, restricted_pod, secret_mount
 from swarmrun.spec import Spec
 from swarmrun.spec.acceptance import Acceptance
+from swarmrun_operator.objects import short_hash
 from swarmrun_operator.objects.claims import claim_spec
 from swarmrun_operator.objects.credentials import Credentials, secret_of
 from swarmrun_operator.objects.tenancy import ACCOUNT, REDIS_PORT, placement, resources
@@ -30,7 +29,9 @@ def redis_objects(
     existing = next(iter(observed.parts("PersistentVolumeClaim", REDIS)), None)
     volume = claim_spec(_VOLUME_SIZE, spec.output.storage_class_name, existing)
     # Not headless: its address then outlives the pod, and no client waits for a DNS cache to expire.
-    service = {"selector": run.labels(REDIS), "ports": [{"name": "redis", "port": REDIS_PORT}]}
+    service: KubeObject = {"selector": run.labels(REDIS), "ports": [{"name": "redis", "port": REDIS_PORT}]}
+    # Clients try until Redis answers. A probe, or a wait to be called ready, would only hold them up.
+    service["publishNotReadyAddresses"] = True
     # The agents' user is in the file too, so that it survives a restart while the operator is down.
     user = " ".join(user_rules(access.board, access.passwords))
     settings = f"requirepass {observed.admin_password}\nuser {access.board} {user}\n"
@@ -50,13 +51,12 @@ def _stateful_set(run: Run, spec: Spec, image: str, password: str) -> KubeObject
         "image": image,
         "command": ["redis-server", "/secret/redis.conf", *arguments],
         "ports": [{"name": "redis", "containerPort": REDIS_PORT}],
-        "readinessProbe": {"tcpSocket": {"port": "redis"}, "periodSeconds": 1},
         "resources": resources(spec.pods.redis_resources),
     }
     mounts = [secret_mount("secret", "/secret", name), claim_mount("data", "/data", name)]
     pod = restricted_pod(container, mounts, grace_seconds=10) | placement(spec.pods)
     # If the Secret is lost and made anew, Redis must restart to learn the new password.
-    annotations = {"swarmrun.dev/secret": sha256(password.encode()).hexdigest()[:10]}
+    annotations = {"swarmrun.dev/secret": short_hash(password)}
     return run.child("apps/v1", "StatefulSet", REDIS) | {
         "spec": {
             "replicas": 1,
