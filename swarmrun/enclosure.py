@@ -109,9 +109,7 @@ def serve() -> None:
                 reply("item", item)
                 signal.setitimer(signal.ITIMER_PROF, allowance.seconds)
             reply("end", None)
-        except (
-            Exception
-        ) as error:  # Libraries name damage, and a full memory, in many ways.
+        except Exception as error:  # Libraries name damage, and a full memory, in many ways.
             if isinstance(error, MemoryError) or _peak_memory() > max(peak, 0.75 * allowance.memory):
                 os._exit(1)
             said = Unreadable(f"cannot be read ({type(error).__name__}: {str(error)[:200]})")

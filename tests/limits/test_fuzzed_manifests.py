@@ -129,7 +129,8 @@ def test_the_meter_changes_no_value(source):
     assert outcome(lambda: Expression(source).value(ROW)) == outcome(
         lambda: plain.compile_expression(source)(ROW)
     )
-    loop = f"{{% for x in {source} if x %}}{{{{ loop.length }}}}{{% set y %}}{{{{ x }}}}{{% endset %}}{{{{ y }}}}{{% endfor %}}"
+    body = "{{ loop.length }}{% set y %}{{ x }}{% endset %}{{ y }}"
+    loop = "{% for x in " + source + " if x %}" + body + "{% endfor %}"
     rendered = outcome(lambda: ours.compiled(ours.checked(loop)).render(ROW))
     assert rendered == outcome(lambda: plain.from_string(loop).render(ROW))
 
