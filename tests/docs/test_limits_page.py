@@ -1,0 +1,48 @@
+"""The page of limits gives the source's figures."""
+
+import re
+
+import pytest
+
+from swarmrun import enclosure, nesting
+from swarmrun.inputs import limits
+from swarmrun.spec import sandbox, schemas, yaml_file
+from swarmrun_agent.agent import crew, traces
+from swarmrun_agent.calls import connection
+from swarmrun_agent.consensus import voters
+from swarmrun_agent.fetching import fetcher
+from swarmrun_agent.sharing import memory
+from tests.docs.pages import prose
+
+UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+# The figures that a row starts with.
+ROWS = {
+    "The file": [yaml_file.MAX_BYTES, yaml_file.MAX_VALUES, yaml_file.MAX_EXPANDED_CHARS],
+    "Its nesting": [yaml_file.MAX_DEPTH],
+    "A schema": [schemas.MAX_SCHEMA_BYTES],
+    "A template": [sandbox.MAX_TOKENS, sandbox.MAX_DEPTH],
+    "A line": [limits.MAX_ROW_CHARS],
+    "Columns": [limits.MAX_COLUMNS],
+    "A row's nesting": [nesting.MAX_DEPTH],
+    "A document": [limits.MAX_DOCUMENT_BYTES],
+    "Memory to read": [enclosure.BASE_BYTES],
+    "CPU time to read": [enclosure.BASE_SECONDS],
+    "A commit": [limits.MAX_REPOSITORY_FILES],
+    "One use of a template": [sandbox.MAX_SECONDS, sandbox.MAX_MADE_CHARS, sandbox.MAX_NUMBER_BITS],
+    "A model's reply": [connection.MAX_REPLY_BYTES],
+    "A result": [crew.MAX_RESULT_BYTES, nesting.MAX_DEPTH, voters.MAX_NESTING],
+    "What one `ctx.recall`": [memory.ANSWER_BYTES],
+    "Tasks that one result spawns": [traces.MAX_SPAWNS],
+    "Redirects": [fetcher.MAX_REDIRECTS],
+    "A robots.txt": [fetcher.ROBOTS_BYTES],
+}
+
+
+@pytest.mark.parametrize(("row", "figures"), ROWS.items(), ids=ROWS)
+def test_a_row_has_the_figures_of_the_source(row, figures):
+    (cell,) = re.findall(rf"^\| {re.escape(row)}[^|]*\|([^|]*)", prose("docs/limits.md"), re.MULTILINE)
+    stated = [
+        int(number.replace(",", "")) * UNITS[unit]
+        for number, unit in re.findall(r"(\d[\d,]*) ?([KMG]iB)?", cell)
+    ]
+    assert stated[: len(figures)] == figures
