@@ -76,7 +76,7 @@ def test_the_spreadsheet_guide(swarm, model):
     follow(swarm, draft.strip() + f" --model llama3.2 --base-url {model.url}")
     manifest = parsed(swarm.folder / "reviews.yaml")
     assert manifest["spec"]["models"][0]["baseURL"] == model.url
-    manifest["spec"] |= parsed(edit)
+    manifest["spec"] |= parsed(edit)["spec"]
     save(swarm, "reviews.yaml", manifest)
     assert follow(swarm, trial).count("It leaks.") == 3
     follow(swarm, rest)
