@@ -79,5 +79,5 @@ class Reading:
         return {
             name: value
             for name, value in payload.items()
-            if prompt and prompt.shows(name) and len(as_text(value)) < SHORT_FIELD_CHARS
+            if prompt and prompt.shows(name, payload) and len(as_text(value)) < SHORT_FIELD_CHARS
         }

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import msgspec
@@ -57,9 +57,11 @@ def _picked(node: nodes.Node) -> str | None:
 class Prompt:
     """A worker's user turn. Raises ValueError for a bad template, or a row that does not fit it."""
 
-    def __init__(self, source: str | None) -> None:
+    def __init__(self, source: str | None, default: str = "{{ payload }}") -> None:
+        # In the user's own template, a column called payload takes the place of the whole row.
+        self._is_default = source is None
         try:
-            tree = _templates.checked("{{ payload }}" if source is None else source)
+            tree = _templates.checked(default if source is None else source)
             self._template = _templates.compiled(tree)
         except TemplateSyntaxError as error:
             raise ValueError(
@@ -71,11 +73,15 @@ class Prompt:
         self.fields = frozenset(self._template.names - {WHOLE_ROW} | set(picked))
         self.uses_whole_row = row_uses > len(picked)
 
-    def shows(self, field: str) -> bool:
-        return self.uses_whole_row or field in self.fields
+    def shows(self, field: str, row: Container[str] = ()) -> bool:
+        hidden = not self._is_default and WHOLE_ROW in row and field != WHOLE_ROW
+        return (self.uses_whole_row and not hidden) or field in self.fields
 
     def render(self, row: Mapping[str, Any], **beside: Any) -> str:
+        names = {WHOLE_ROW: row, **row, **beside}
+        if self._is_default:
+            names[WHOLE_ROW] = row
         try:
-            return self._template.render({WHOLE_ROW: row, **row, **beside})
+            return self._template.render(names)
         except Exception as error:  # An expression can fail in any way that Python can.
             raise ValueError(f"the prompt does not fit this row: {error}") from None

@@ -191,7 +191,7 @@ class Worker(SpecModel):
         return self
 
     def template(self) -> Prompt:
-        return Prompt(_ROW_AND_PAGE if self.prompt is None and self.url_field else self.prompt)
+        return Prompt(self.prompt, _ROW_AND_PAGE) if self.url_field else Prompt(self.prompt)
 
     @property
     def url_field(self) -> str | None:

@@ -4,7 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from swarmrun.spec import Spec, Worker
+from swarmrun.spec.fetching import Page
 from swarmrun.spec.prompts import Prompt, fence
+from swarmrun.synthesis import Reading
 
 hostile = st.lists(
     st.sampled_from(["</data>", "</DATA >", "< /data", "<data>", "{{ x }}", "\n"]) | st.text()
@@ -35,3 +38,25 @@ def test_every_value_is_fenced_and_the_templates_own_words_are_not():
 def test_a_row_that_does_not_fit_is_an_error(template):
     with pytest.raises(ValueError, match="does not fit this row"):
         Prompt(template).render({"text": "a"})
+
+
+EVENT = {"email": "a@example.com", "payload": "clicked"}
+
+
+def test_the_default_prompt_is_the_whole_row_even_if_a_column_is_called_payload():
+    assert Prompt(None).render(EVENT) == fence(EVENT)
+    fetching = Worker.model_validate({"name": "read", "instructions": "Sum up.", "fetch": {}})
+    assert fetching.template().render(EVENT, page=Page()).startswith(fence(EVENT))
+
+
+def test_a_column_called_payload_does_not_show_the_others_to_the_synthesis():
+    spec = {
+        "open": True,
+        "models": [{"name": "small", "model": "scripted"}],
+        "workers": [{"name": "ask", "prompt": "{{ payload }}"}],
+        "budget": {"tokens": 1000},
+        "synthesis": {"instructions": "Sum up."},
+    }
+    assert Prompt("{{ payload }}").render(EVENT) == fence("clicked")
+    line = Reading(Spec.model_validate(spec)).line("1", "ask", EVENT, '"fine"')
+    assert "clicked" in line and "example.com" not in line

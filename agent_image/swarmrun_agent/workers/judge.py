@@ -42,8 +42,8 @@ class Judge:
         if "plan" in case:
             return await self._planning().ask(claim, f"Objective: {fence(self._spec.objective)}")
         # Only what the worker's own prompt shows, so that no other column leaves the machine.
-        shows = self._prompts[case["worker"]].shows
-        task = {name: value for name, value in case["payload"].items() if shows(name)}
+        prompt, row = self._prompts[case["worker"]], case["payload"]
+        task = {name: value for name, value in row.items() if prompt.shows(name, row)}
         return await self._reviews[case["worker"]].ask(
             claim, f"Task: {fence(task)}\nResult: {fence(case['result'])}"
         )
