@@ -6,7 +6,7 @@ import pytest
 
 from swarmrun.spec import Phase
 from swarmrun_operator.objects.credentials import files_in
-from tests.operator.world import ADMIN_PASSWORD, MODEL, USABLE, World
+from tests.operator.world import ADMIN_PASSWORD, MODEL, USABLE, WORKER, World
 
 DELETE = {"deletionPolicy": "Delete"}
 SHARED = {"sharedRedis": {"main": {"url": "rediss://127.0.0.1:1", "credentials": "/nowhere"}}}
@@ -211,3 +211,22 @@ def test_a_run_waits_until_the_output_of_its_predecessor_has_been_deleted():
 def test_a_deleted_output_is_not_made_anew(world):
     world.report(Phase.SUCCEEDED, complete=1).objects.clear()
     assert not world.settle().objects
+
+
+BENCHMARK = {
+    "name": "time",
+    "builtin": "benchmark",
+    "options": {"commands": [{"name": "a", "run": ["true"]}]},
+}
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"inputs": [], "workers": [BENCHMARK]},
+        {"inputs": [{"items": [{"text": "a"}], "worker": "ask"}], "workers": [BENCHMARK, WORKER]},
+    ],
+)
+def test_agents_start_although_the_first_worker_takes_no_inputs(spec):
+    workers = World(**spec).settle().config("agent").spec.workers
+    assert [each.name for each in workers] == [each["name"] for each in spec["workers"]]

@@ -49,8 +49,13 @@ _UNUSED_BY_AGENTS = {
     "agents": {"min", "max", "max_abandons"},
     "termination": {"deadline", "unclaimed_below", "convergence"},
 }
-# What makes a spec valid without them.
-_STAND_INS = {"inputs": [{"items": [{}]}], "budget": {"tokens": 1}}
+
+
+def _stand_ins(spec: Spec) -> dict[str, object]:
+    """What makes a spec valid without them."""
+    fed = next((each.name for each in spec.workers if not (each.swarm or each.schedule)), None)
+    work: dict[str, object] = {"inputs": [{"items": [{}], "worker": fed}]} if fed else {"open": True}
+    return work | {"budget": {"tokens": 1}}
 
 
 class Processes:
@@ -119,7 +124,7 @@ class Processes:
         # Long enough for any task, so that scaling down repeats no call. An idle agent leaves at once.
         drain = max(worker.timeout_seconds for worker in spec.workers)
         own = {
-            "spec": Spec.model_validate(used | _STAND_INS),
+            "spec": Spec.model_validate(used | _stand_ins(spec)),
             "key_variables": {tier: variable for tier, (variable, _) in keys.items()},
             "drain_seconds": drain,
         }
