@@ -11,6 +11,7 @@ import msgspec
 from swarmrun.launch import RunConfig
 from swarmrun.spec import Spec, Worker
 from swarmrun.spec.edits import WORKER_LOGISTICS
+from swarmrun.spec.fetching import Fetch
 
 
 def digest(value: Any) -> str:
@@ -35,8 +36,9 @@ def worker_settings(worker: Worker) -> dict[str, Any]:
     settings = worker.model_dump(mode="json", exclude=WORKER_LOGISTICS, exclude_defaults=True)
     if worker.output_schema:  # As the model reads it: reasons before a label give other labels than after.
         settings["outputSchema"] = msgspec.json.encode(worker.output_schema).decode()
-    if worker.url_field:
-        settings["fetch"] = worker.url_field
+    # A handler has ctx.url from the default field with or without these settings.
+    if worker.fetch and (worker.url_field or worker.fetch.url_field != Fetch().url_field):
+        settings["fetch"] = worker.fetch.url_field
     if worker.consensus:
         settings["consensus"] = worker.consensus.model_dump(exclude=WORKER_LOGISTICS, exclude_defaults=True)
     return settings

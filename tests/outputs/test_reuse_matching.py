@@ -138,3 +138,12 @@ def test_a_correction_is_reused_only_under_the_referee_that_had_it_made(tmp_path
     assert found(config(tmp_path, referee=referee | {"sample": 1})) == "mended"
     for changed in (config(tmp_path), config(tmp_path, referee=referee, large={"model": "newer"})):
         assert [found(changed), found(changed, other)] == [None, "old"]
+
+
+def test_the_field_with_a_handlers_page_is_part_of_the_question(tmp_path):
+    def reading(**fetch):
+        return config(tmp_path, {"prompt": None, "builtin": "ultralearn", "fetch": fetch})
+
+    ran(reading(urlField="home"), record(0, ROW, result="old"))
+    assert found(reading(urlField="home", delay="5s")) == "old"
+    assert [found(reading(urlField="blog")), found(reading())] == [None, None]
