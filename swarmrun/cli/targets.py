@@ -10,7 +10,7 @@ from swarmrun.errors import OutputError, SwarmError
 from swarmrun.local.workspace import is_in_use, local_status
 from swarmrun.outputs.layout import is_output
 from swarmrun.outputs.reader import OutputReader
-from swarmrun.outputs.revisions import latest_revision, revision_location, split_revision
+from swarmrun.outputs.revisions import named_output, split_revision
 from swarmrun.spec import Status
 from swarmrun.spec.base import OBJECT_NAME_PATTERN
 
@@ -22,8 +22,8 @@ Run: TypeAlias = "OutputReader | ClusterRun"
 
 def find_run(target: str, namespace: str | None, context: str | None) -> Run:
     on_cluster = namespace or context
+    location = named_output(target)
     target, revision = split_revision(target)
-    location = revision_location(target, revision or latest_revision(target))
     if not on_cluster and (is_output(Path(location)) or not re.match(OBJECT_NAME_PATTERN, target)):
         return OutputReader(location)
     if not find_spec("kubernetes"):

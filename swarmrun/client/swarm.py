@@ -22,6 +22,7 @@ from swarmrun.inputs.limits import MAX_ROW_CHARS
 from swarmrun.local.launcher import local_config
 from swarmrun.nesting import check_nesting
 from swarmrun.outputs.layout import Selection, is_output
+from swarmrun.outputs.revisions import named_output
 from swarmrun.remote.access import is_bucket
 from swarmrun.spec import Phase, Status, SwarmRun
 from swarmrun.spec.manifest import load_manifest, parse_manifest
@@ -57,10 +58,11 @@ class Swarm:
         cls, run: str | PathLike[str], namespace: str | None = None, context: str | None = None
     ) -> Self:
         """An existing run, by its local output folder or its name on a cluster."""
-        if is_bucket(run):
-            return cls(Folder(Path(), str(run)))
-        if not (namespace or context) and (is_output(Path(run)) or not isinstance(run, str)):
-            return cls(Folder(Path(run)))
+        output = named_output(fspath(run))
+        if is_bucket(output):
+            return cls(Folder(Path(), output))
+        if not (namespace or context) and (is_output(Path(output)) or not isinstance(run, str)):
+            return cls(Folder(Path(output)))
         return cls(Cluster(ClusterRun(str(run), namespace, context)))
 
     def __enter__(self) -> Self:

@@ -19,6 +19,12 @@ def split_revision(target: str) -> tuple[str, int | None]:
     return (named[1], int(named[2])) if named else (target, None)
 
 
+def named_output(target: str) -> str:
+    """The output of the revision that is named, or else of the latest."""
+    first, revision = split_revision(target)
+    return revision_location(first, revision or latest_revision(first))
+
+
 def latest_revision(output: Path | str) -> int:
     store = Store(output)
     found = (Path(each).name for each in store.list(_FOLDER) if store.exists(f"{each}/{COMMITS}"))
