@@ -27,6 +27,7 @@ _RETRY_SECONDS = 0.5
 
 
 def submit(manifest: SwarmRun, home: Path, namespace: str | None, context: str | None) -> ClusterRun:
+    namespace = namespace or manifest.metadata.namespace
     spec, run = manifest.spec, ClusterRun(manifest.metadata.name, namespace, context)
     tariffs(spec)
     if spec.reuse and _is_path(spec.reuse.uri) and not spec.reuse.volume_claim_ref:

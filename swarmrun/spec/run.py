@@ -291,6 +291,8 @@ class Spec(SpecModel):
 class Metadata(CamelModel):
     # Short enough to leave room for the suffixes of the objects that are named after it.
     name: Annotated[str, Field(pattern=RUN_NAME_PATTERN, max_length=40)]
+    namespace: str | None = Field(None, exclude=True)
+    """Where `swarmrun submit` puts the run, unless it is given another."""
 
 
 class SwarmRun(SpecModel):

@@ -7,8 +7,10 @@ import sys
 
 import pytest
 
-from swarmrun.cluster import ClusterRun
+from swarmrun.cluster import ClusterRun, submission
 from swarmrun.errors import SwarmError
+from swarmrun.spec.manifest import parse_manifest
+from tests.support.local_run import manifest
 
 
 @pytest.fixture
@@ -58,3 +60,16 @@ def test_a_cluster_that_does_not_answer(stopped_cluster):
 def test_the_client_library_loads_only_when_used():
     program = "import sys, swarmrun.cluster; print('kubernetes' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+@pytest.mark.parametrize(("asked", "used"), [(None, "team-a"), ("team-b", "team-b")])
+def test_submit_goes_to_the_manifests_namespace_unless_told_otherwise(
+    stopped_cluster, tmp_path, monkeypatch, asked, used
+):
+    runs = []
+    monkeypatch.setattr(submission, "ClusterRun", lambda *given: runs.append(ClusterRun(*given)) or runs[0])
+    document = manifest({"open": True, "workers": [{"name": "work", "handler": "mine:work"}]})
+    document["metadata"]["namespace"] = "team-a"
+    with pytest.raises(SwarmError, match="cannot reach the cluster"):
+        submission.submit(parse_manifest(document), tmp_path, asked, None)
+    assert runs[0].cluster.namespace == used
