@@ -3,8 +3,14 @@ import json
 
 import pytest
 
+from swarmrun.local.launcher import local_config
 from swarmrun.outputs import audit
+from swarmrun.outputs.journal import Journal
 from swarmrun.outputs.store import Store
+from swarmrun.spec.manifest import parse_manifest
+from swarmrun_agent.monitor.identity import identify
+from swarmrun_agent.monitor.index import TaskIndex
+from tests.support.local_run import manifest
 from tests.support.outputs import files_of, record, sealed_output, swarmrun
 
 
@@ -128,3 +134,12 @@ def test_an_output_in_an_object_store_is_approved_and_audited_there(bucket):
     assert [swarmrun(command, bucket).exit_code for command in ("status", "approve", "audit")] == [0, 0, 0]
     Store(bucket).put("results/00000.jsonl", [b"{}\n"])
     assert swarmrun("audit", bucket).stdout.startswith("altered: results/00000.jsonl\n")
+
+
+def test_the_trail_names_a_benchmarks_variables_without_their_values(tmp_path):
+    options = {"commands": [{"name": "a", "run": ["true"]}], "env": {"DATABASE_PASSWORD": "hunter2"}}
+    spec = {"workers": [{"name": "time", "builtin": "benchmark", "options": options}]}
+    config = local_config(parse_manifest(manifest(spec)), tmp_path, tmp_path / "out")
+    index = TaskIndex(tmp_path, config.spec, [])
+    kept = str(identify(config, index, Journal(config.output_store())).parameters)
+    assert "DATABASE_PASSWORD" in kept and "hunter2" not in kept

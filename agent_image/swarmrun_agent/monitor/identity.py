@@ -74,7 +74,7 @@ def _without_credentials(value: Any, field: str = "") -> Any:
     if field in ("items", "examples", "outputSchema", "params"):  # The user's data, not settings.
         return value
     # A handler's options may use these names for anything.
-    if field == "headers" and isinstance(value, dict):
+    if field in ("headers", "env") and isinstance(value, dict):
         return sorted(value)
     if field == "env" and isinstance(value, list):
         return [each.get("name") if isinstance(each, dict) else None for each in value]
