@@ -16,7 +16,7 @@ def ceiling(spec: Spec, status: Status) -> int:
 
 
 def wanted_agents(spec: Spec, status: Status) -> int:
-    if status.phase.at_rest or status.phase is Phase.SUSPENDED:
+    if status.phase.stopped:
         return 0
     backlog = status.tasks.unclaimed + status.tasks.in_progress
     per_agent = min(

@@ -3,8 +3,7 @@
 import hashlib
 from typing import Any
 
-import msgspec
-
+from swarmrun.answers import digest
 from swarmrun.spec.prompts import as_text
 
 _LONGEST_READABLE_KEY = 200
@@ -13,7 +12,7 @@ _LONGEST_READABLE_KEY = 200
 def identify(payload: dict[str, Any], id_field: str | None) -> str:
     if id_field and payload.get(id_field) not in (None, ""):
         return as_text(payload[id_field])
-    return hashlib.sha256(msgspec.json.encode(payload, order="sorted")).hexdigest()[:20]
+    return digest(payload)[:20]
 
 
 def spawn_key(worker: str, task_id: str, family: str | None = None) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from swarmrun.cluster.pod_state import Obstacle
 from swarmrun.errors import ManifestError
 from swarmrun.spec import Phase, Status
-from swarmrun.spec.status import Condition, fit
+from swarmrun.spec.status import fit
 from swarmrun_operator.course import SUSPENDING, Aim, Course, is_resting
 
 _MESSAGE_BYTES = 1000
@@ -38,15 +38,8 @@ def with_conditions(
         *([("Blocked", True, blocked)] if blocked else []),
         *([("Capped", True, Obstacle("ChartLimits", f"On this cluster {lowered}."))] if lowered else []),
     ]
-    since = {(each.type, each.status == "True"): each.last_transition_time for each in earlier.conditions}
     conditions = [
-        Condition(
-            type=kind,
-            status="True" if true else "False",
-            reason=why.reason,
-            message=fit(why.message, _MESSAGE_BYTES),
-            last_transition_time=since.get((kind, true), now),
-        )
+        earlier.condition(kind, true, why.reason, fit(why.message, _MESSAGE_BYTES), now)
         for kind, true, why in found
     ]
     return status.model_copy(update={"conditions": conditions})

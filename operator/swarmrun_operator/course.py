@@ -4,7 +4,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from swarmrun.errors import ManifestError
-from swarmrun.outputs.seals import mismatch
+from swarmrun.outputs.seals import ignored
 from swarmrun.spec import Phase, Status
 from swarmrun.spec.status import clip, timestamp
 from swarmrun_operator import edits
@@ -141,8 +141,7 @@ def _ignored_decision(run: Run, status: Status) -> dict[str, Any]:
     if status.phase is Phase.AWAITING_APPROVAL and status.audit and isinstance(run.manifest, Manifest):
         decision = run.manifest.spec.approval.decision
         if decision and decision.digest != status.audit.digest:
-            why = mismatch(decision, status.audit.digest)
-            return {"reason": "DecisionIgnored", "message": f"Still waiting: {why}."}
+            return ignored(decision, status.audit.digest)
         if status.reason == "DecisionIgnored":
             return {"reason": "ApprovalRequired", "message": ""}
     return {}

@@ -1,12 +1,10 @@
 """Whether an edit is taken up, and what it asks of a run that has ended."""
 
 from functools import lru_cache
-from hashlib import sha256
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import msgspec
-
+from swarmrun.answers import digest
 from swarmrun.cluster.conventions import MONITOR
 from swarmrun.errors import ManifestError
 from swarmrun.launch import RunConfig
@@ -89,8 +87,8 @@ def asks_for_more(run: Run, ended: Status) -> bool:
 def manifest_in_force(accepted: Acceptance, observed: Observed) -> Manifest | None:
     """The monitor's copy, for while an edit is refused. The digest guards against a forged one."""
     for config_map in observed.parts("ConfigMap", MONITOR):
-        digest, manifest = _read(config_map.get("data", {}).get(CONFIG_KEY, ""))
-        if digest == accepted.digest:
+        found, manifest = _read(config_map.get("data", {}).get(CONFIG_KEY, ""))
+        if found == accepted.digest:
             return manifest
     return None
 
@@ -109,12 +107,8 @@ def _changed(before: dict[str, str], after: dict[str, str]) -> set[str]:
 
 
 def _spec_digest(spec: Spec) -> str:
-    return _digest(spec.model_dump(mode="json", exclude_defaults=True))
+    return digest(spec.model_dump(mode="json", exclude_defaults=True))
 
 
 def _digests(parts: dict[str, Any]) -> dict[str, str]:
-    return {name: _digest(value)[:10] for name, value in parts.items()}
-
-
-def _digest(value: Any) -> str:
-    return sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
+    return {name: digest(value)[:10] for name, value in parts.items()}

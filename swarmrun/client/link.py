@@ -9,7 +9,6 @@ import msgspec
 
 from swarmrun.client.places import Place
 from swarmrun.errors import SwarmError
-from swarmrun.spec import Phase
 
 _RETRY_SECONDS, _REPLY_SECONDS = 0.1, 120
 
@@ -30,7 +29,7 @@ class Link:
             if "error" in reply:
                 raise SwarmError(reply["error"])
             status = self._place.status()
-            if status.phase.at_rest or status.phase is Phase.SUSPENDED:
+            if status.phase.stopped:
                 raise NotRunning(f"the run is {status.phase} ({status.reason}). {status.message}".strip())
             if time.monotonic() > give_up_at:
                 raise TimeoutError("the run's monitor did not answer in time")

@@ -24,7 +24,7 @@ from swarmrun.nesting import check_nesting
 from swarmrun.outputs.layout import Selection, is_output
 from swarmrun.outputs.revisions import named_output
 from swarmrun.remote.access import is_bucket
-from swarmrun.spec import Phase, Status, SwarmRun
+from swarmrun.spec import Status, SwarmRun
 from swarmrun.spec.manifest import load_manifest, parse_manifest
 from swarmrun.spec.run import GROUP, KIND, VERSION
 from swarmrun.spec.workers import Priority
@@ -83,7 +83,7 @@ class Swarm:
     def wait(self, timeout: float | None = None) -> Status:
         """Until the run has ended, awaits approval or is suspended."""
         give_up_at = _in(timeout)
-        while not _is_still(status := self.status()):
+        while not (status := self.status()).phase.stopped:
             _pause(give_up_at, "the run has not ended")
         return status
 
@@ -99,7 +99,7 @@ class Swarm:
 
     def stop(self) -> Status:
         """Suspend the run. Calls in flight finish, and it can be resumed."""
-        if not _is_still(self.status()):
+        if not self.status().phase.stopped:
             self._place.suspend()
         self._link.close()
         return self.wait()
@@ -213,10 +213,6 @@ def _encoded(payload: Mapping[str, Any]) -> msgspec.Raw:
     if len(encoded) > MAX_ROW_CHARS:
         raise SwarmError(f"the payload has over {MAX_ROW_CHARS // 2**20} MiB; dispatch it in parts")
     return msgspec.Raw(encoded)
-
-
-def _is_still(status: Status) -> bool:
-    return status.phase.at_rest or status.phase is Phase.SUSPENDED
 
 
 def _in(timeout: float | None) -> float:

@@ -105,7 +105,7 @@ class _Launcher:
         self._log, self._redis_log = config.output / LOG, work / "redis.log"
         self._config_file = work / CONFIG
         # An agent that scaling stops has time to finish. On Ctrl-C the launcher cuts that short.
-        drain = max(worker.timeout_seconds for worker in config.spec.workers)
+        drain = config.spec.longest_timeout
         settings = {"control_socket": socket.with_name("control"), "drain_seconds": drain}
         self._config_file.write_text(config.model_copy(update=settings).model_dump_json())
         url = f"unix://{socket}"

@@ -62,6 +62,11 @@ def mismatch(decision: Decision, digest: str | None) -> str:
     return f"the decision is ignored, since it names {decision.digest} and the output's digest is {digest}"
 
 
+def ignored(decision: Decision, digest: str) -> dict[str, str]:
+    """The status's reason and message for a decision on another output."""
+    return {"reason": "DecisionIgnored", "message": f"Still waiting: {mismatch(decision, digest)}."}
+
+
 def awaits_approval(journal: Journal) -> bool:
     return bool(journal.digest and journal.seal and _phase(journal.seal) is Phase.AWAITING_APPROVAL)
 
@@ -74,10 +79,7 @@ def conclude(journal: Journal, generation: int | None = None, decision: Decision
     status, earlier = status_of(journal.seal, journal.digest), read_summary(journal.store) or Status()
     status.observed_generation = earlier.observed_generation if generation is None else generation
     if decision and status.phase is Phase.AWAITING_APPROVAL:
-        status.reason, status.message = (
-            "DecisionIgnored",
-            f"Still waiting: {mismatch(decision, journal.digest)}.",
-        )
+        status = status.model_copy(update=ignored(decision, journal.digest))
     status = status.with_conditions(earlier, timestamp())
     if status != earlier:
         write_summary(journal.store, status)

@@ -234,6 +234,10 @@ class Spec(SpecModel):
     def cache(self) -> PageCache | None:
         return self.page_cache or (PageCache() if any(w.builtin == "preload" for w in self.workers) else None)
 
+    @property
+    def longest_timeout(self) -> float:
+        return max(worker.timeout_seconds for worker in self.workers)
+
     def fed_by(self, source: Input) -> list[Worker]:
         return [*map(self.worker, source.workers)] if source.workers else [self.worker(source.worker)]
 

@@ -34,6 +34,11 @@ class Phase(StrEnum):
         """The work is over, and the run needs no process."""
         return self.final or self is Phase.AWAITING_APPROVAL
 
+    @property
+    def stopped(self) -> bool:
+        """At rest or suspended: the run goes on only if someone acts."""
+        return self.at_rest or self is Phase.SUSPENDED
+
 
 class Condition(CamelModel):
     type: str
@@ -202,23 +207,20 @@ class Status(CamelModel):
     accepted: Acceptance | None = None
 
     def with_conditions(self, earlier: "Status | None", now: str) -> Self:
-        """This status with the conditions that follow from its phase. Unchanged ones keep their time."""
-        holds = {"Finished": self.phase.final}
-        since = {
-            (each.type, each.status == "True"): each.last_transition_time
-            for each in (earlier or self).conditions
-        }
-        conditions = [
-            Condition(
-                type=kind,
-                status="True" if true else "False",
-                reason=self.reason,
-                message=self.message,
-                last_transition_time=since.get((kind, true), now),
-            )
-            for kind, true in holds.items()
-        ]
-        return self.model_copy(update={"conditions": conditions})
+        """This status with the conditions that follow from its phase."""
+        finished = (earlier or self).condition("Finished", self.phase.final, self.reason, self.message, now)
+        return self.model_copy(update={"conditions": [finished]})
+
+    def condition(self, kind: str, holds: bool, reason: str, message: str, now: str) -> Condition:
+        """A condition for the status after this one. If it is unchanged, it keeps its time."""
+        since = {(each.type, each.status == "True"): each.last_transition_time for each in self.conditions}
+        return Condition(
+            type=kind,
+            status="True" if holds else "False",
+            reason=reason,
+            message=message,
+            last_transition_time=since.get((kind, holds), now),
+        )
 
 
 def timestamp(epoch_ms: float | None = None) -> str:

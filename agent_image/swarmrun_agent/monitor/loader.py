@@ -17,9 +17,9 @@ from swarmrun.spec import Spec
 from swarmrun.spec.prompts import as_text
 from swarmrun_agent.monitor.index import Entry, TaskIndex
 from swarmrun_agent.monitor.ledger import OPEN, Ledger
+from swarmrun_agent.monitor.steps import POST_BYTES
 
 WINDOW_TASKS, WINDOW_BYTES = 20_000, 128 * 2**20
-POST_BYTES = 4 * 2**20
 _PRIORITIES = {rank: priority for priority, rank in RANKS.items()}
 _Queue = tuple[int, str]
 

@@ -19,7 +19,7 @@ from swarmrun_agent.monitor.index import TaskIndex
 from swarmrun_agent.monitor.termination import BUDGET
 
 STEP_PREFIX = "@step-"
-_POST_BYTES = 4 * 2**20
+POST_BYTES = 4 * 2**20
 
 
 class StepFailed(Exception):
@@ -71,7 +71,7 @@ class Steps:
     async def post(self, board: Blackboard) -> None:
         batches: defaultdict[str, dict[str, str]] = defaultdict(dict)
         size = count = 0
-        while self._unposted and count < MAX_BATCH and size < _POST_BYTES:
+        while self._unposted and count < MAX_BATCH and size < POST_BYTES:
             if (key := self._unposted.popleft()) in self._waiting and key not in self.on_board:
                 worker, batches[worker][key], _ = self._waiting[key]
                 self.on_board.add(key)

@@ -1,11 +1,11 @@
 """The monitor's spans: the run's root, and one for each agent that died and so could not send its own."""
 
 import time
-from datetime import datetime
 from typing import Any
 
 from swarmrun.blackboard.messages import Event
 from swarmrun.spec import Phase, Status
+from swarmrun.spec.status import epoch_seconds
 from swarmrun_agent.telemetry.exporter import Exporter, Span
 
 MAX_MOMENTS = 100
@@ -36,7 +36,7 @@ class RunSpans:
         attributes = (
             self._own | _counts(status) | {"swarm.phase": status.phase.value, "swarm.reason": status.reason}
         )
-        start = datetime.fromisoformat(status.started_at).timestamp()
+        start = epoch_seconds(status.started_at)
         error = status.reason if status.phase is Phase.FAILED else None
         moments = [*self._moments, (time.time(), "swarm.blackboard", _counts(status))]
         root = Span("swarm.run", start, time.time(), attributes, error, status.message, moments)

@@ -122,7 +122,7 @@ class Processes:
         }
         used = spec.model_dump(mode="json", exclude_none=True, exclude=_UNUSED_BY_AGENTS)  # type: ignore[arg-type]
         # Long enough for any task, so that scaling down repeats no call. An idle agent leaves at once.
-        drain = max(worker.timeout_seconds for worker in spec.workers)
+        drain = spec.longest_timeout
         own = {
             "spec": Spec.model_validate(used | _stand_ins(spec)),
             "key_variables": {tier: variable for tier, (variable, _) in keys.items()},
