@@ -1,13 +1,14 @@
 """How several replicas come to one answer."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from swarmrun.spec.base import Duration, JsonObject, Name, SpecModel, cel, suggest
+from swarmrun.spec.base import Duration, JsonObject, Name, SpecModel, cel, choice, suggest
+from swarmrun.spec.choices import modules_in
 
-Protocol = Literal["majority", "byzantine", "raft", "gossip", "crdt"]
+PROTOCOL_NAMES = modules_in("swarmrun_agent.consensus.protocols", but=("replica", "tally"))
 Paths = Annotated[
     list[Annotated[str, Field(min_length=1, max_length=256)]], Field(min_length=1, max_length=64)
 ]
@@ -39,7 +40,7 @@ class Consensus(SpecModel):
         )
     )
 
-    protocol: Protocol = "majority"
+    protocol: Annotated[str, choice(PROTOCOL_NAMES)] = "majority"
     """How the replicas decide."""
     replicas: Annotated[int, Field(ge=1, le=MAX_REPLICAS)] = 5
     """How many may answer."""

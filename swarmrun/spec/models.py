@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from swarmrun.spec.base import JsonObject, Name, ObjectName, SpecModel, choice
 from swarmrun.spec.choices import modules_in
 
-PROVIDER_NAMES = modules_in("swarmrun_agent.providers", but="base")
+PROVIDER_NAMES = modules_in("swarmrun_agent.providers", but=("base",))
 # A tier of a provider that is not here needs a baseURL.
 PROVIDER_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 URL_PATTERN = r"^https?://[^\s/]+[^\s]*$"

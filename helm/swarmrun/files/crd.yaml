@@ -639,11 +639,11 @@ spec:
                           default: majority
                           description: How the replicas decide.
                           enum:
-                          - majority
                           - byzantine
-                          - raft
-                          - gossip
                           - crdt
+                          - gossip
+                          - majority
+                          - raft
                           type: string
                         replicas:
                           default: 5

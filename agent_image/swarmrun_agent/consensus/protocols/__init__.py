@@ -3,10 +3,8 @@
 replica.py has their interface.
 """
 
-from typing import get_args
-
-from swarmrun.spec.consensus import Protocol
+from swarmrun.spec.consensus import PROTOCOL_NAMES
 from swarmrun_agent.consensus.protocols.replica import Replica
 from swarmrun_agent.loading import implementations
 
-PROTOCOLS: dict[str, type[Replica]] = implementations(__name__, get_args(Protocol), Replica)
+PROTOCOLS: dict[str, type[Replica]] = implementations(__name__, PROTOCOL_NAMES, Replica)
