@@ -93,8 +93,6 @@ class Blackboard:
         except exceptions.ResponseError as error:
             if refusal := _REFUSALS.get(str(error)):
                 raise refusal from None
-            if str(error).startswith(("BUSY", "MISCONF", "NOREPLICAS")):  # Slow, full, or without replicas.
-                raise exceptions.ConnectionError(str(error)) from error
             raise
 
     # For agents

@@ -4,13 +4,21 @@ from pathlib import Path
 from typing import Any, cast
 
 from redis.asyncio import Redis, RedisCluster
+from redis.asyncio.connection import DefaultParser
 from redis.credentials import CredentialProvider
+from redis.exceptions import TryAgainError
 
 # The files in a folder of credentials. Only the password is required.
 USERNAME, PASSWORD, CERTIFICATES = "username", "password", "ca.crt"
 # As in rediss+cluster://host:6379.
 _CLUSTER = "+cluster://"
 _SOCKET_TIMEOUT = 5
+
+# Redis is slow, has a full disk, waits for its replicas, or has stopped being the primary. redis-py has no
+# class for these, and would raise them as it does our own mistakes.
+DefaultParser.EXCEPTION_CLASSES.update(
+    dict.fromkeys(("BUSY", "MISCONF", "NOREPLICAS", "UNBLOCKED"), TryAgainError)
+)
 
 
 class _Files(CredentialProvider):

@@ -1,8 +1,11 @@
+import asyncio
+
 import pytest
 
 from swarmrun.blackboard import UNAVAILABLE, Blackboard, Evicted, Forgot, Superseded
 from swarmrun.blackboard.messages import Account, Amount, Checkpoint, Orders, Rules
 from tests.support.board_actors import Agent, open_board, post, snapshot
+from tests.support.ports import free_port
 
 
 async def test_a_new_monitor_keeps_the_board_and_fences_out_the_old(board, redis_server):
@@ -58,7 +61,19 @@ async def test_a_primary_that_waits_for_its_replicas_is_an_outage(board):
     await open_board(board)
     await board.redis.config_set("min-replicas-to-write", 1)
     try:
-        with pytest.raises(UNAVAILABLE, match="NOREPLICAS"):
+        with pytest.raises(UNAVAILABLE, match="replicas"):
             await board.join("a", "session")
     finally:
         await board.redis.config_set("min-replicas-to-write", 0)
+
+
+async def test_a_primary_that_is_demoted_under_an_idle_agent_is_an_outage(board):
+    waiting = asyncio.create_task(board.wait_for_wake(b"$"))
+    while not (await board.redis.info("clients"))["blocked_clients"]:
+        await asyncio.sleep(0.01)
+    await board.redis.replicaof("127.0.0.1", free_port())
+    try:
+        with pytest.raises(UNAVAILABLE, match="unblock"):
+            await waiting
+    finally:
+        await board.redis.replicaof("NO", "ONE")

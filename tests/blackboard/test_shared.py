@@ -16,10 +16,10 @@ from swarmrun.blackboard.connection import connect
 from swarmrun.local.child import Child
 from swarmrun.local.launcher import local_config
 from swarmrun.spec.manifest import load_manifest
-from tests.support.board_actors import Agent, open_board
+from tests.support.board_actors import Agent, events, open_board, snapshot
 from tests.support.local_run import reviews
 from tests.support.ports import free_port
-from tests.support.redis_cluster import cluster_files
+from tests.support.redis_cluster import ADMIN_PASSWORD, cluster_files
 from tests.support.waiting import wait_for
 
 
@@ -131,3 +131,28 @@ async def test_a_password_rotates_under_a_client_and_dies_with_its_connections(s
             await board.status()
     assert "brief" not in await access.users(admin)
     assert [key async for key in admin.scan_iter("*brief*")] == []
+
+
+async def test_a_run_waits_while_its_slot_moves_and_loses_no_task(server, admin, enrol):
+    async def cluster(node, *words):
+        return await admin.execute_command("CLUSTER", *words, target_nodes=node)
+
+    async with Blackboard(server[0], "moving", await enrol("moving")) as board:
+        await open_board(board, tasks=2)
+        agent = await Agent.seated(board)
+        claimed = await agent.claim(2)
+        slot, source = admin.keyslot(board.prefix), admin.get_node_from_key(board.prefix)
+        target = next(node for node in admin.get_primaries() if node != source)
+        await cluster(target, "SETSLOT", slot, "IMPORTING", await cluster(source, "MYID"))
+        await cluster(source, "SETSLOT", slot, "MIGRATING", heir := await cluster(target, "MYID"))
+        with pytest.raises(UNAVAILABLE):
+            await agent.settle(claimed)
+
+        keys, password = await cluster(source, "GETKEYSINSLOT", slot, 100), ["AUTH", ADMIN_PASSWORD]
+        move = ["MIGRATE", "127.0.0.1", target.port, "", 0, 5000, *password, "KEYS", *keys]
+        await admin.execute_command(*move, target_nodes=source)
+        for node in (target, source):
+            await cluster(node, "SETSLOT", slot, "NODE", heir)
+        await board.exchange(agent.last)
+        assert [key for each in await events(board, "task:completed") for key in each.keys] == claimed
+        assert (await snapshot(board)).in_progress == 0

@@ -20,6 +20,11 @@
 -- areas.lua, queen.lua and panels.lua list theirs.
 
 local prefix = string.sub(KEYS[1], 1, -#"state" - 1)
+-- While a Redis Cluster moves the run's slot, a script would fail midway, at the first key that is not
+-- here, and keep what it had written. Only then is a question about two absent keys an error.
+if type(redis.pcall("EXISTS", prefix .. "absent", prefix .. "absent too")) == "table" then
+  return redis.error_reply("TRYAGAIN the run's slot is moving")
+end
 local request = cmsgpack.unpack(ARGV[1])
 local time = redis.call("TIME")
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
