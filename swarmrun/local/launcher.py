@@ -45,7 +45,7 @@ _DRAIN_SECONDS, _STOP_SECONDS = 10, 20
 def local_config(
     manifest: SwarmRun, home: Path, output: Path | str | None, *, retry_failed: bool = False
 ) -> RunConfig:
-    """`output` is a folder, or an address that takes the place of spec.output.uri."""
+    """`output` is a folder or an address, and takes the place of spec.output.uri."""
     spec, uri = manifest.spec, manifest.spec.output.uri
     if "://" in str(output):
         if not is_bucket(output):
@@ -53,7 +53,9 @@ def local_config(
                 f"{output}: give a folder, or an address that starts with s3://, gs:// or az://"
             )
         spec, output = spec.but(output=spec.output.but(uri=output)), None
-    elif not output and uri and not is_bucket(uri):
+    elif output:
+        spec = spec.but(output=spec.output.but(uri=None))
+    elif uri and not is_bucket(uri):
         output = os.path.normpath(home / Path(uri).expanduser())
     output = Path(revision_location(output or Path("out", manifest.metadata.name), spec.revision))
     return RunConfig(

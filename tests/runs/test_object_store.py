@@ -21,8 +21,9 @@ def test_a_trial_run_from_s3_to_s3_goes_on_from_the_bucket_alone(bucket, swarm, 
     output = f"{bucket}/runs/one"
     swarm.spec |= {"inputs": [{"uri": f"{bucket}/in/*.parquet", "idField": "id"}], "output": {"uri": output}}
     swarm.spec["limit"] = 10
-    assert swarm.run() == 0, swarm.printed
-    assert f"Output: {output}" in swarm.printed and not swarm.output.exists()
+    trial = swarm.command("run", swarm.write())
+    assert trial.returncode == 0 and f"Output: {output}" in trial.stdout
+    assert not list(swarm.folder.glob("out/*"))
 
     del swarm.spec["limit"], swarm.spec["output"]
     assert swarm.command("run", swarm.write(), "--output", output).returncode == 0
@@ -91,3 +92,8 @@ def test_a_path_in_the_manifest_is_relative_to_it_and_gives_way_to_the_option(sw
     run = parse_manifest(manifest(swarm.spec | {"output": {"uri": "kept"}}))
     assert local_config(run, tmp_path, None).output_location == tmp_path / "kept"
     assert local_config(run, tmp_path, tmp_path / "other").output_location == tmp_path / "other"
+
+
+def test_a_trial_into_a_folder_leaves_the_manifests_bucket_alone(swarm, tmp_path):
+    run = parse_manifest(manifest(swarm.spec | {"output": {"uri": "s3://production/results"}}))
+    assert local_config(run, tmp_path, tmp_path / "trial").output_location == tmp_path / "trial"
