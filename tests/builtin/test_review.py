@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from swarmrun.cli import app
 from swarmrun.spec.manifest import load_manifest
+from swarmrun_agent.builtin.audit import sarif
 from tests.support.outlines import gaps_by_coverage, gaps_by_worker
 
 EXAMPLE = Path(__file__).parents[2] / "examples/repository-review"
@@ -139,3 +140,9 @@ def test_chunks_of_code_get_their_context_from_the_map_a_coverage_report_and_a_p
     (suggestion,) = (each for result in results["refactor"] for each in result["suggestions"])
     subprocess.run(["git", "apply"], input=suggestion["diff"], text=True, cwd=swarm.folder, check=True)
     assert "    return lookup(db, name)\n" in (swarm.folder / "shop/users.py").read_text()
+
+
+def test_a_models_words_make_no_link_or_placeholder_in_sarif():
+    finding = {"file": "a.py", "line": 1, "code": "x", "category": "injection", "severity": "high"}
+    (run,) = sarif([finding | {"problem": r"See \[a](1).", "fix": "Use {0}."}])["runs"]
+    assert run["results"][0]["message"]["text"] == r"See \\\[a\](1). Fix: Use {{0}}."

@@ -27,6 +27,8 @@ _INSTRUCTIONS = (
     "You audit code for security weaknesses. Report only what an attacker could use, and no matters of "
     "style. For each, say how it could be abused, and how to fix it. " + HOW_TO_CITE
 )
+# In a SARIF message, brackets make a link and braces a placeholder.
+_AS_TEXT = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 _LEVELS = dict(zip(SEVERITIES, ("error", "error", "warning", "note"), strict=True))
 
 
@@ -56,6 +58,9 @@ def sarif(findings: list[Entry]) -> dict[str, Any]:
         {
             "id": each,
             "shortDescription": {"text": each.replace("-", " ").capitalize()},
+            # GitHub's code scanning asks for both.
+            "fullDescription": {"text": f"A model took this code for a case of {each.replace('-', ' ')}."},
+            "help": {"text": "Check the finding against the code. Its message has the suggested fix."},
             "properties": {"tags": ["security"]},
         }
         for each in sorted({finding["category"] for finding in findings})
@@ -76,10 +81,7 @@ def _sarif_result(finding: Entry) -> dict[str, Any]:
     return {
         "ruleId": finding["category"],
         "level": _LEVELS[finding["severity"]],
-        # In a SARIF message, brackets make a link.
-        "message": {
-            "text": f"{finding['problem']} Fix: {finding['fix']}".replace("[", "\\[").replace("]", "\\]")
-        },
+        "message": {"text": f"{finding['problem']} Fix: {finding['fix']}".translate(_AS_TEXT)},
         "locations": [
             {"physicalLocation": {"artifactLocation": {"uri": quote(finding["file"])}, "region": region}}
         ],
