@@ -8,7 +8,7 @@ usable() { { redis-server --version || valkey-server --version; } 2>/dev/null | 
 usable && exit
 for conda in micromamba mamba conda; do
   if has $conda && $conda create --yes --quiet --prefix "$PWD/.venv/redis" --override-channels --channel conda-forge redis-server; then
-    ln -sf ../redis/bin/redis-server .venv/bin/redis-server
+    ln -sf ../redis/bin/redis-server ../redis/bin/redis-cli .venv/bin/
     exit
   fi
 done

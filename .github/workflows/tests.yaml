@@ -19,7 +19,7 @@ jobs:
         with:
           python-version: "3.11"
       - uses: azure/setup-helm@v4
-      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends prometheus python3-doc
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends prometheus python3-doc redis-server
       - run: make lint test-local
 
   cluster:

@@ -21,6 +21,10 @@ def spend(usage: Spend) -> str:
     return f"{usage.tokens:,} tokens" + (f", {dollars(usage.usd)}" if usage.usd else "")
 
 
+def _spend_in_calls(usage: Spend) -> str:
+    return f"{spend(usage)} in {usage.calls:,} call{'' if usage.calls == 1 else 's'}"
+
+
 def task_counts(status: Status) -> str:
     tasks = status.tasks
     counts = {
@@ -42,10 +46,10 @@ def summary(status: Status) -> str:
     ]
     if usage.tokens:
         estimated = f" ({usage.estimated_tokens:,} tokens are estimated)" if usage.estimated_tokens else ""
-        lines.append(f"Spend:  {spend(usage)} in {usage.calls:,} calls{estimated}")
+        lines.append(f"Spend:  {_spend_in_calls(usage)}{estimated}")
     for each in usage.breakdown if len(usage.breakdown) > 1 else ():
         cached = f", with {each.cached_tokens:,} tokens read from cache" if each.cached_tokens else ""
-        lines.append(f"        {each.worker} on {each.model}: {spend(each)} in {each.calls:,} calls{cached}")
+        lines.append(f"        {each.worker} on {each.model}: {_spend_in_calls(each)}{cached}")
     if status.agents:
         lines.append(f"Agents: {status.agents}")
     if status.audit:

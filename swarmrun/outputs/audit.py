@@ -1,6 +1,6 @@
 """Checks an output against its digest. It trusts no file until the digest has vouched for it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -15,10 +15,6 @@ from swarmrun.outputs.published import read_summary, report_files
 from swarmrun.outputs.seals import sha256_of, status_of
 from swarmrun.outputs.store import Store
 from swarmrun.spec import Status
-
-# Checks of what the records say, such as signatures. Each yields a line for every fault that it finds.
-# They run once every file has proved intact.
-RECORD_CHECKS: list[Callable[[Journal], Iterable[str]]] = [check_certificates]
 
 _SEALED_FIELDS = {"phase", "tasks", "usage", "synthesis", "audit", "started_at", "finished_at"}
 
@@ -49,8 +45,7 @@ def verify(store: Store, digest: str | None = None) -> Findings:
     if not summary or _sealed_part(summary) != _sealed_part(status_of(seal, digest)):
         problems.append(f"{'altered' if _hash(store, layout.SUMMARY) else 'missing'}: {layout.SUMMARY}")
     if not problems:
-        journal = Journal(store)
-        problems = [problem for check in RECORD_CHECKS for problem in check(journal)]
+        problems = list(check_certificates(Journal(store)))
     return Findings(digest, len(expected) + 1, problems)
 
 

@@ -53,9 +53,16 @@ class SpecModel(CamelModel):
             return given
         known = [field.alias or name for name, field in cls.model_fields.items()]
         if unknown := [str(key)[:80] for key in given if key not in known][:5]:
-            raise ValueError("; ".join(f"unknown field {key!r}: {suggest(key, known)}" for key in unknown))
+            raise ValueError("; ".join(f"unknown field {key!r}: {cls._cure(key, known)}" for key in unknown))
         # Kubernetes treats a null field as an absent one.
         return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def _cure(cls, key: str, known: list[str]) -> str:
+        for name, field in cls.model_fields.items():
+            if any(key == each.alias for each in getattr(field.annotation, "model_fields", {}).values()):
+                return f"indent it under {field.alias or name!r}"
+        return suggest(key, known)
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)

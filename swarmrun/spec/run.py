@@ -87,8 +87,8 @@ class Output(SpecModel):
     """Where the output is kept: by default on a volume, or when local, in the folder given by --output."""
 
     uri: Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_storable)] | None = None
-    """A folder in an object store (s3://, gs://, az://). Or a path, relative to the manifest, which
-    --output overrides and a cluster ignores."""
+    """A folder in an object store (s3://, gs://, az://). Or a path, relative to the manifest, which a
+    cluster ignores. --output overrides either."""
     credentials_secret_ref: ObjectRef | None = None
     """On a cluster, the Secret with the object store's credentials, as for an input. Ignored when local."""
     size: Annotated[str, Field(pattern=r"^[0-9]+(\.[0-9]+)?[KMGT]i?$", max_length=16)] = "10Gi"
@@ -297,6 +297,8 @@ class Metadata(CamelModel):
     name: Annotated[str, Field(pattern=RUN_NAME_PATTERN, max_length=40)]
     namespace: str | None = Field(None, exclude=True)
     """Where `swarmrun submit` puts the run, unless it is given another."""
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
 
 
 class SwarmRun(SpecModel):

@@ -154,4 +154,5 @@ def _explain(error: MarkedYAMLError) -> str:
             if cure := next((cure for sign, cure in _CURES.items() if sign in line), None):
                 return f"line {number + 1}: {cure}"
     began = f" ({error.context}, line {marks[0].line + 1})" if error.context and len(marks) > 1 else ""
-    return f"line {marks[-1].line + 1}, column {marks[-1].column + 1}: {error.problem}{began}"
+    problem = str(error.problem).partition(' with value "')[0]  # It would quote a repeated key's values.
+    return f"line {marks[-1].line + 1}, column {marks[-1].column + 1}: {problem}{began}"

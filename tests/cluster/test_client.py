@@ -37,9 +37,11 @@ def test_a_submitted_run_has_its_local_files_and_takes_the_clients_calls(namespa
         workers=[{"name": "shout", "handler": "handlers:shout"}],
         agents={"max": 2, "concurrency": 400},
     )
+    manifest["metadata"]["labels"] = {"team": "voices"}
     (tmp_path / "run.yaml").write_text(json.dumps(manifest))
     done = namespace.swarmrun("submit", str(tmp_path / "run.yaml"))
     assert done.returncode == 0, done.stderr
+    assert len(namespace.find("swarmruns", "team=voices")) == 1
 
     seen = json.loads(call(*namespace.cluster.prefix, sys.executable, "-c", PROGRAM, namespace.name))
     assert (seen["dispatched"], seen["agents"], seen["phase"]) == ("LATE", ["None", "shout"], "Succeeded")

@@ -48,7 +48,7 @@ def dry_run(namespace, name="trial", **changes):
                 "agents": {"max": 0},
                 "termination": {"deadline": "soon"},
             },
-            ['supported values: "openai", "anthropic"', "spec.agents.max", "spec.termination.deadline"],
+            ['supported values: "anthropic", "openai"', "spec.agents.max", "spec.termination.deadline"],
         ),
         (
             {"pods": {"volumes": [{"mountPath": "/a", "hostPath": {"path": "/a"}}]}},

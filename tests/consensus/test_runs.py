@@ -17,7 +17,6 @@ from swarmrun.consensus.certificates import check_certificates
 from swarmrun.consensus.statements import Signer, Statement
 from swarmrun.errors import SwarmError
 from swarmrun.launch import REDIS_URL_VARIABLE
-from swarmrun.outputs.audit import RECORD_CHECKS
 from swarmrun.outputs.journal import Journal
 from swarmrun.outputs.store import Store
 from swarmrun.spec.prompts import fence
@@ -158,7 +157,6 @@ def test_byzantine_changes_view_and_leaves_certificates_that_an_audit_verifies(s
         journal.commit(journal.checkpoint, {"superseding": [json.dumps(genuine | change) + "\n"]})
         (problem,) = check_certificates(journal)
         assert fault in problem
-    assert check_certificates in RECORD_CHECKS
 
 
 def test_handlers_merge_with_their_traces_and_a_poisonous_task_fails_alone(swarm):

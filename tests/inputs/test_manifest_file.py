@@ -25,7 +25,8 @@ MISHAPS = {
     "line 1: it has a no-break space": "kind:\xa0SwarmRun\nspec: {}\n",
     "line 2, column 5: 007 starts with a zero": "a: 0\nid: 007\n",
     "save it as plain UTF-8": "name: café\n".encode("cp1252"),
-    "line 2, column 1: found duplicate key": "a: 1\na: 2\n",
+    'line 2, column 1: found duplicate key "a" .while': "a: 1\na: 2\n",
+    "unknown field 'limit': indent it under 'spec'": TEXT + "limit: 3\n",
     "is empty": "# Nothing.\n",
     "metadata.name: use lower-case letters": TEXT.replace("name: reviews", "name: Café"),
 }

@@ -82,7 +82,7 @@ def test_the_trail_has_every_task_at_the_start_and_at_the_end(tmp_path):
 
 def test_a_check_of_the_records_can_fail_the_audit(tmp_path, monkeypatch):
     output(tmp_path)
-    monkeypatch.setattr(audit, "RECORD_CHECKS", [lambda journal: [f"{journal.identity.tasks} are unsigned"]])
+    monkeypatch.setattr(audit, "check_certificates", lambda read: [f"{read.identity.tasks} are unsigned"])
     checked = swarmrun("audit", tmp_path)
     assert (checked.exit_code, checked.stdout.splitlines()[0]) == (1, "4 are unsigned")
 

@@ -82,7 +82,7 @@ def of_malformed(response: Response, error: Exception, now: float) -> Setback:
     start = response.body[:_MAX_COMPLAINT].decode(errors="replace")
     if status := _ERROR_IN_BODY.search(start):
         return of_response(response._replace(status=int(status[1])), now)
-    return Setback(Blame.UNKNOWN, "MalformedReply", f"{error}: {start[:200]}", maybe_billed=True)
+    return Setback(Blame.UNKNOWN, "MalformedReply", f"{error}: {start}", maybe_billed=True)
 
 
 def of_error(error: aiohttp.ClientError) -> Setback:

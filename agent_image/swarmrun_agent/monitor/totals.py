@@ -48,7 +48,7 @@ class _Field:
         parts = []
         if self.values and (len(self.values) <= _SHOWN_VALUES or max(self.values.values()) > 1):
             ranked = sorted(self.values.items(), key=lambda pair: (-pair[1], pair[0]))
-            parts = [f"{escape(value)}: {count}" for value, count in ranked[:_SHOWN_VALUES]]
+            parts = [f"{escape(value) or '(empty)'}: {count}" for value, count in ranked[:_SHOWN_VALUES]]
             if rest := ranked[_SHOWN_VALUES:]:
                 parts.append(f"{len(rest)} other values: {sum(count for _, count in rest)}")
         if self.numbers:

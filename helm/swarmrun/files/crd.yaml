@@ -1168,7 +1168,7 @@ spec:
                     maxLength: 4096
                     minLength: 1
                     type: string
-                    description: A folder in an object store (s3://, gs://, az://). Or a path, relative to the manifest, which --output overrides and a cluster ignores.
+                    description: A folder in an object store (s3://, gs://, az://). Or a path, relative to the manifest, which a cluster ignores. --output overrides either.
                   credentialsSecretRef:
                     properties:
                       name:

@@ -26,7 +26,7 @@ function drawOverview({ status, heldBack }, view) {
   const all = figures(status, view, heldBack);
   redraw($("#figures"), all, () =>
     all.map(({ label, value, note, used }) =>
-      el("div", el("dt", label), el("dd.value", value), used > 0 && el("dd", meter(1, ["spend", used])), el("dd.note", note)),
+      el("div", el("dt", label), el("dd.value", value), used > 0 && el("dd", meter(1, ["spend", used])), el("dd.note", note || null)),
     ),
   );
   const [digest, reviewed] = [status.audit?.digest, status.audit?.decision?.digest];
