@@ -185,6 +185,24 @@ def test_an_outage_pauses_the_run_says_why_and_is_nobodys_failure(swarm, model, 
     assert f"{'rate limit' if trouble == 429 else 'paused'}: model 'small'" in swarm.printed
 
 
+def test_a_run_that_ends_in_an_outage_has_its_synthesis_once_the_server_is_back(swarm, model):
+    back = threading.Event()
+    model.script = lambda call: sentiment(call) if len(model.calls) <= 5 or back.is_set() else error(503)
+    swarm.rows(reviews(20))
+    swarm.spec |= {
+        "agents": {"max": 1, "concurrency": 1},
+        "termination": {"deadline": "4s"},
+        "synthesis": {"instructions": "Sum up."},
+    }
+    swarm.start()
+    wait_for(lambda: swarm.summary.get("phase") == "Synthesizing")
+    back.set()
+    assert swarm.wait() == 3
+    assert swarm.ending == ("Partial", "DeadlineReached")
+    assert swarm.summary["synthesis"]["text"].startswith("A summary of")
+    assert len([event for event in swarm.events() if event["type"] == "task:requeued"]) <= 1
+
+
 def test_a_server_that_never_answers_fails_the_run_at_the_start_up_deadline(swarm, model):
     model.stop()
     swarm.spec["termination"] = {"startupDeadline": "4s"}

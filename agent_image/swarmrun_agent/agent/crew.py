@@ -90,10 +90,11 @@ class Crew:
                 if claim.seconds_left <= 0:
                     claim.expire()
 
-    def recall(self, *, waiting_only: bool = False) -> None:
+    def recall(self, *, waiting_only: bool = False, spared_worker: str = "") -> None:
         """Cancel tasks, which go back to the board with no attempt counted."""
         for claim in self.claims:
-            if not waiting_only or (claim.pauses and not claim.calls_in_flight):
+            is_waiting = claim.pauses and not claim.calls_in_flight
+            if claim.worker != spared_worker and (is_waiting or not waiting_only):
                 claim.running.cancel()
 
     async def _attempt(self, claim: Claim, skill: Skill, batch: Batch, number: int) -> None:
