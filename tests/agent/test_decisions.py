@@ -50,6 +50,14 @@ def test_back_off(kind, waits):
     assert [backoff(policy, failures) for failures in (1, 2, 3, 50)] == waits
 
 
+@pytest.mark.parametrize(
+    ("given", "allowed"),
+    [({}, 300), ({"expectedDuration": "7s"}, 14), ({"expectedDuration": "7s", "timeout": "9s"}, 9)],
+)
+def test_a_task_may_take_twice_its_expected_duration(given, allowed):
+    assert Worker.model_validate(WORKER | given).timeout_seconds == allowed
+
+
 @given(*[st.integers(0, 1000)] * 5)
 def test_the_allowance_covers_demand_within_the_cap_and_then_rests(cap, allowed, spent, reserved, wanted):
     board = Snapshot(0, 0, 0, 0, [], *map(Amount, (spent, reserved, allowed, wanted)))

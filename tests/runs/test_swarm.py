@@ -197,6 +197,16 @@ def test_workers_share_a_run_by_priority(swarm, model):
     assert spenders == {("classify", "small"), ("urgent", "big")}
 
 
+def test_a_rows_own_priority_decides_when_it_is_taken(swarm, model):
+    order = ["critical", "high", "normal", "low"]
+    swarm.spec["inputs"] = [
+        {"items": [{"text": each, "rank": each} for each in reversed(order)], "priorityField": "rank"}
+    ]
+    swarm.spec["agents"] = {"max": 1, "concurrency": 1}
+    assert swarm.run() == 0
+    assert [re.search("|".join(order), call.user)[0] for call in model.calls] == order
+
+
 def test_max_in_flight_holds_across_agents(swarm, model):
     model.latency = 0.05
     swarm.rows(reviews(120))

@@ -60,6 +60,7 @@ def scraped(tmp_path_factory):
             for allowed in (10, 20):  # Rates need two samples.
                 operator_metrics.RECONCILE_SECONDS.observe(0.01)
                 wait_for(lambda n=allowed: prometheus.last('swarmrun_tasks{state="complete"}') == n)
+            assert prometheus.last("swarmrun_agents") == len(swarm.children("agent")) == 1
             swarm.children("agent")[0].kill()
             wait_for(lambda: prometheus.last("swarmrun_tasks_reclaimed_total"))
             page, allowed = fetch(port, "/metrics"), TASKS
