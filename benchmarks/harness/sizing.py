@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from benchmarks.harness.figures import Cells, Figures
+from benchmarks.many_agents import CALLS
 from swarmrun.spec.run import Agents
 
 # The other half is for bursts, and for waiting on the disk.
@@ -21,8 +22,8 @@ def one_redis(stored: Mapping[str, Figures]) -> list[Cells]:
     one, many = stored["many-agents"].lines
     loads = {
         "A few busy agents, calls of 50 ms": stored["model-calls"].lines[0]["Of that in Redis"],
-        "One agent with 2,000 calls of 2 s in flight": one["Redis CPU per task, µs"],
-        f"The same calls over {many['Agents']} agents": many["Redis CPU per task, µs"],
+        "One agent with 2,000 calls of 2 s in flight": one[CALLS],
+        f"The same calls over {many['Agents']} agents": many[CALLS],
     }
     return [
         {
