@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from statistics import median
 
 from benchmarks.harness import Options
-from benchmarks.harness.figures import Findings, shown
+from benchmarks.harness.figures import Findings, Target, shown
 from benchmarks.harness.measuring import Cost
 from benchmarks.harness.model import MockModel
 from benchmarks.harness.swarm import classify_rows
@@ -49,7 +49,7 @@ def run(options: Options) -> Findings:
     rows, trials = options.sized(ROWS), {"None": classify_rows, "Metrics and default tracing": observed}
     with MockModel() as model:
         turns = [[1e6 * trial(model, rows).cpu / rows for trial in trials.values()] for _ in range(TURNS)]
-    without = median(turn[0] for turn in turns)
+    without, with_both = map(median, zip(*turns, strict=True))
     for name, costs in zip(trials, zip(*turns, strict=True), strict=True):
         yield {
             "Telemetry": name,
@@ -58,3 +58,6 @@ def run(options: Options) -> Findings:
             "Range": f"{shown(min(costs))} to {shown(max(costs))}",
             "Added": f"{median(costs) / without - 1:.1%}",
         }
+    yield Target(
+        "CPU that metrics and tracing add to a call", 100 * (with_both / without - 1), "%", at_most=10
+    )

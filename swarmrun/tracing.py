@@ -4,6 +4,7 @@ import math
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from swarmrun.errors import SwarmError
 from swarmrun.extras import require
 
 _SAMPLERS = "always_on", "always_off", "traceidratio"
+_OVER_HTTP = "opentelemetry.exporter.otlp.proto.http.trace_exporter", "requests"
 
 
 class Tracing(NamedTuple):
@@ -53,6 +55,13 @@ def asked_tracing(environment: Mapping[str, str] = os.environ) -> Tracing | None
         "span_and_event",
     )
     return Tracing(exporter, ratio if value("TRACES_SAMPLER") else None, content)
+
+
+def import_before_forking(asked: Tracing) -> None:
+    """Spares each copy of this process the imports. gRPC does not survive a fork, so it is left to them."""
+    with suppress(ImportError):  # A process that needs it says so.
+        for module in ("opentelemetry.sdk.trace", *(_OVER_HTTP if asked.exporter == "http/protobuf" else ())):
+            import_module(module)
 
 
 def import_redis_alone() -> None:

@@ -35,7 +35,7 @@ from swarmrun.pools import wanted_pools
 from swarmrun.prices import tariffs
 from swarmrun.remote.access import is_bucket
 from swarmrun.spec import Phase, Status, SwarmRun
-from swarmrun.tracing import asked_tracing
+from swarmrun.tracing import asked_tracing, import_before_forking
 
 TICK_SECONDS = 0.05
 _CRASH_LOOP_DEATHS, _CRASH_LOOP_SECONDS = 5, 20
@@ -79,7 +79,8 @@ def run_locally(
         config.api_key(model)
     if config.metrics_port:
         require("prometheus_client", "telemetry", "Serving metrics")
-    asked_tracing()  # A wrong setting is better refused here than logged by each process.
+    if tracing := asked_tracing():  # A wrong setting is better refused here than logged by each process.
+        import_before_forking(tracing)
     redis = find_redis()
     elsewhere = is_bucket(config.output_location)
     # A socket's path must be short, which the output's may not be.
