@@ -1,5 +1,6 @@
 """The rate control's Lua, run in Redis against simulated servers on a simulated clock."""
 
+import asyncio
 import heapq
 import math
 import random
@@ -10,7 +11,8 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from swarmrun.blackboard.messages import Report, TierRules
+from swarmrun.blackboard.messages import Ask, Report, TierRules, Verdict
+from tests.support.board_actors import Agent, open_board, release
 from tests.support.limited_servers import Bucket, Window
 
 INCLUDES = files("swarmrun.blackboard") / "scripts/includes"
@@ -152,3 +154,23 @@ async def test_a_healthy_server_is_not_held_back(board, latency, mean):
 async def test_work_that_becomes_slow_is_not_taken_for_a_queue_for_long(board):
     seen = await simulate(board, lambda now: (0.5 if now < 3 else 12, None), 130, timeout=30)
     assert sum(at >= 94 for at in seen.taken) >= 0.95 * 3 * SWARM
+
+
+@pytest.mark.parametrize("answered", [0, 1])
+async def test_a_run_is_rate_limited_while_it_tries_a_server_that_last_refused(board, answered):
+    await open_board(board, tiers={"t": TierRules()})
+    agent, ask = await Agent.seated(board), Ask("w", "t", 10, 0)
+
+    async def reason():
+        (seat,) = await board.seats()
+        return seat.notice and seat.notice.reason
+
+    await agent.ask(ask, ask)
+    await agent.exchange(releases=[release(ask, 0)], reports=[Report("t", refused=1)])
+    await asyncio.sleep(1)  # The swarm's pause.
+    assert await agent.ask(ask) == [Verdict.GRANTED]
+    assert await reason() == "RateLimited"
+    # It ends with an answer, though a call is still out, or else when nobody tries the server any more.
+    report = Report("t", answered, reserved=10, used=10, timeout=60_000)
+    await agent.exchange(releases=[release(ask, 0)] * (2 - answered), reports=[report])
+    assert await reason() is None

@@ -90,8 +90,10 @@ local function learn(pace, stated, flying, report, now)
   end
   if report.refused > 0 then
     note_refusals(pace.limit, report, now)
+    pace.refusing = true
   end
   if report.answered > 0 then
+    pace.refusing = nil
     refill(pace, stated, { tokens = flying.tokens + report.reserved }, now)
     local shift = (report.used / report.reserved - pace.usedShare) * (1 - 0.8 ^ report.answered)
     -- Tokens that were set aside in vain are not made up for in a rush, which would break the next minute.
@@ -142,6 +144,9 @@ local function pace_news()
     end
     if pace.heldAt and now - pace.heldAt < NOTICE_MS then
       notice = { reason = "RateLimited", message = string.format("model '%s' %s", tier, pace.why) }
+    elseif pace.refusing and in_flight_to(tier).calls > 0 then
+      -- No call waits while all are out trying the server, but more agents would not help then either.
+      notice = { reason = "RateLimited", message = string.format("model '%s' refused its last calls", tier) }
     end
   end
   return backlogged, notice
