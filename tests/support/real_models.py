@@ -87,7 +87,10 @@ def llm_server(host, port, prefix=()):
     program = shutil.which(os.environ["SWARMRUN_TRANSFORMERS"])
     command = [*prefix, program, "serve", LLM, "--host", host, "--port", str(port), "--dtype", "float32"]
     health = [*prefix, "curl", "-sf", "--noproxy", "*", f"http://{host}:{port}/health"]
-    with subprocess.Popen(command) as server:
+    # Fetched beforehand, since under the prefix there may be no route out.
+    download = [Path(program).with_name("hf"), "download", LLM, "--include=*.json", "--include=*.safetensors"]
+    subprocess.run(download, check=True)
+    with subprocess.Popen(command, env=os.environ | {"HF_HUB_OFFLINE": "1"}) as server:
         try:
             wait_for(lambda: subprocess.run(health, capture_output=True).returncode == 0, 300)
             yield f"http://{host}:{port}/v1"
