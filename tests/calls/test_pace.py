@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from swarmrun.blackboard.messages import Ask, Report, TierRules, Verdict
+from swarmrun.blackboard.messages import Ask, Orders, Report, TierRules, Verdict
 from tests.support.board_actors import Agent, open_board, release
 from tests.support.limited_servers import Bucket, Window
 
@@ -174,3 +174,20 @@ async def test_a_run_is_rate_limited_while_it_tries_a_server_that_last_refused(b
     report = Report("t", answered, reserved=10, used=10, timeout=60_000)
     await agent.exchange(releases=[release(ask, 0)] * (2 - answered), reports=[report])
     assert await reason() is None
+
+
+@pytest.mark.parametrize("limit", ["stated", "learnt"])
+async def test_a_run_stays_rate_limited_while_its_monitor_restarts(board, limit):
+    stated = TierRules(calls=1) if limit == "stated" else TierRules()
+    await open_board(board, tiers={"t": stated}, cap={"tokens": 1000})
+    agent, ask = await Agent.seated(board), Ask("w", "t", 10, 0)
+    await agent.ask(ask, ask)
+    await board.poll("0-0", Orders(freeze=True))
+    await agent.exchange(reports=[Report("t", refused=int(limit == "learnt"))])
+    for _ in range(20):  # For longer than a notice lasts.
+        assert await agent.ask(ask) == [Verdict.WAIT]
+        await asyncio.sleep(0.1)
+    if limit == "learnt":
+        await agent.exchange(releases=[release(ask, 10)] * 2, asks=[ask])
+    (seat,) = await board.seats()
+    assert seat.notice.reason == "RateLimited"

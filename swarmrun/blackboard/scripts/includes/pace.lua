@@ -10,6 +10,7 @@ local CALL_BURST, TOKEN_BURST = 0.15, 1
 -- A stated limit is kept with this much to spare, for the burst and for jitter on the way.
 local STATED_SHARE = 0.98
 local ADVERTISED_MS, NOTICE_MS = 10000, 1500
+local REFUSING = "refused its last calls"
 
 local function new_pace(now)
   return {
@@ -135,6 +136,18 @@ local function hear(reports)
   end
 end
 
+local function was_just_held(pace)
+  return pace.heldAt and now - pace.heldAt < NOTICE_MS
+end
+
+-- A call that waits for a restarting monitor never meets the pace, which is no sign that the limit has gone.
+local function keep_notice(tier)
+  local pace = pace_of(tier)
+  if pace.refusing or was_just_held(pace) then
+    hold_back(pace, pace.why or REFUSING, now)
+  end
+end
+
 -- The tiers that are backlogged, and a notice if a limit is holding calls back.
 local function pace_news()
   local backlogged, notice = {}, nil
@@ -142,11 +155,11 @@ local function pace_news()
     if pace.queue.window and is_backlogged(pace.queue, in_flight_to(tier).calls, now) then
       backlogged[#backlogged + 1] = tier
     end
-    if pace.heldAt and now - pace.heldAt < NOTICE_MS then
+    if was_just_held(pace) then
       notice = { reason = "RateLimited", message = string.format("model '%s' %s", tier, pace.why) }
     elseif pace.refusing and in_flight_to(tier).calls > 0 then
       -- No call waits while all are out trying the server, but more agents would not help then either.
-      notice = { reason = "RateLimited", message = string.format("model '%s' refused its last calls", tier) }
+      notice = { reason = "RateLimited", message = string.format("model '%s' %s", tier, REFUSING) }
     end
   end
   return backlogged, notice

@@ -61,6 +61,7 @@ local function grant(seat, asks)
         result = WAIT
       elseif most > state.allowance[unit] then
         state.wanted[unit] = math.max(state.wanted[unit], ask[unit])
+        keep_notice(ask.tier)
         result = WAIT
       end
     end
