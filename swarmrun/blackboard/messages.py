@@ -170,6 +170,8 @@ class Reply(Message):
     halted: bool
     """Whether the tasks in hand are to stop waiting, which a goal that was met does not ask."""
     clock: int
+    spared_worker: str = ""
+    """The one whose tasks go on in spite of the halt."""
     surplus: bool = False
     dismissed: bool = False
     has_notice: bool = False

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from swarmrun.blackboard import Evicted
-from swarmrun.blackboard.messages import Cause, Orders, Settlement
+from swarmrun.blackboard.messages import SYNTHESIS_WORKER, Cause, Orders, Settlement
 from tests.support.board_actors import Agent, events, open_board, post, snapshot
 
 
@@ -144,6 +144,16 @@ async def test_the_deadline_stops_claims_without_a_monitor(board):
     await asyncio.sleep(0.06)
     assert await agent.claim(1) == []
     assert (await snapshot(board)).halt.reason == "DeadlineReached"
+
+
+@pytest.mark.parametrize(("fatal", "spared", "claimed"), [(False, SYNTHESIS_WORKER, ["9"]), (True, "", [])])
+async def test_a_halted_board_spares_the_worker_whose_tasks_it_hands_out(board, fatal, spared, claimed):
+    await open_board(board, tasks=1)
+    await post(board, [9], SYNTHESIS_WORKER)
+    await board.poll("0-0", Orders(halt=Cause("TooManyFailures", fatal=fatal)))
+    agent = await Agent.seated(board)
+    assert await agent.claim(2, w=2, **{SYNTHESIS_WORKER: 2}) == claimed
+    assert (await agent.exchange()).spared_worker == spared
 
 
 async def test_a_fault_overrides_an_earlier_halt(board):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from swarmrun.blackboard import UNAVAILABLE, Blackboard
-from swarmrun.blackboard.messages import SYNTHESIS_WORKER, Exchange, Reply
+from swarmrun.blackboard.messages import Exchange, Reply
 from swarmrun.launch import RunConfig
 from swarmrun_agent.agent.crew import Crew
 from swarmrun_agent.agent.outbox import Outbox
@@ -79,8 +79,7 @@ class Shift:
                 await self._outbox.let_start(reply.batches)
                 self._surplus, self.dismissed = reply.surplus, reply.dismissed
                 if reply.halted and any(tier.gate.closed_for for tier in self._tiers.values()):
-                    # A halted board still hands out the synthesis, which has to wait for the server.
-                    self.crew.recall(waiting_only=True, spared_worker=SYNTHESIS_WORKER)
+                    self.crew.recall(waiting_only=True, spared_worker=reply.spared_worker)
                 await self._rest(reply)
         finally:
             self.crew.recall()

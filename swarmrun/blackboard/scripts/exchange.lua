@@ -43,7 +43,7 @@ if request.sequence > seat.sequence then
     dismissed = seat.dismissed,
     clock = state.clock,
   }
-  seat.reply.halted = cuts_tasks_short()
+  seat.reply.halted, seat.reply.sparedWorker = cuts_tasks_short(), spared_worker()
   seat.room, seat.roomByWorker = request.room, request.roomByWorker
   seat.reply.batches = next_batches(seat)
   advance(seat, seat.reply.batches, request.advances)

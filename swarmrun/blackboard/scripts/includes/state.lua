@@ -87,6 +87,13 @@ local function cuts_tasks_short()
   return reason ~= nil and (not goal or past_deadline())
 end
 
+-- A halted run still sums up what it has, unless a fault halted it.
+local function spared_worker()
+  if state.halt and not state.halt.fatal then
+    return state.rules.synthesis.worker
+  end
+end
+
 local function may_work(worker)
-  return not state.halt or (worker == state.rules.synthesis.worker and not state.halt.fatal)
+  return not state.halt or worker == spared_worker()
 end
