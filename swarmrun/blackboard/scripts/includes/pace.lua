@@ -148,6 +148,15 @@ local function keep_notice(tier)
   end
 end
 
+local function why_limited(tier, pace)
+  if was_just_held(pace) then
+    return pace.why
+  elseif pace.refusing and in_flight_to(tier).calls > 0 then
+    -- No call waits while all are out trying the server, but more agents would not help then either.
+    return REFUSING
+  end
+end
+
 -- The tiers that are backlogged, and a notice if a limit is holding calls back.
 local function pace_news()
   local backlogged, notice = {}, nil
@@ -155,11 +164,9 @@ local function pace_news()
     if pace.queue.window and is_backlogged(pace.queue, in_flight_to(tier).calls, now) then
       backlogged[#backlogged + 1] = tier
     end
-    if was_just_held(pace) then
-      notice = { reason = "RateLimited", message = string.format("model '%s' %s", tier, pace.why) }
-    elseif pace.refusing and in_flight_to(tier).calls > 0 then
-      -- No call waits while all are out trying the server, but more agents would not help then either.
-      notice = { reason = "RateLimited", message = string.format("model '%s' %s", tier, REFUSING) }
+    local why = why_limited(tier, pace)
+    if why then
+      notice = { reason = "RateLimited", message = string.format("model '%s' %s", tier, why) }
     end
   end
   return backlogged, notice
