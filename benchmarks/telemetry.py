@@ -49,15 +49,15 @@ def run(options: Options) -> Findings:
     rows, trials = options.sized(ROWS), {"None": classify_rows, "Metrics and default tracing": observed}
     with MockModel() as model:
         turns = [[1e6 * trial(model, rows).cpu / rows for trial in trials.values()] for _ in range(TURNS)]
-    without, with_both = map(median, zip(*turns, strict=True))
-    for name, costs in zip(trials, zip(*turns, strict=True), strict=True):
+    samples = list(zip(*turns, strict=True))
+    medians = [median(costs) for costs in samples]
+    shares = [typical / medians[0] - 1 for typical in medians]
+    for name, costs, typical, added in zip(trials, samples, medians, shares, strict=True):
         yield {
             "Telemetry": name,
             "Calls": rows,
-            f"CPU per call, median of {TURNS}, µs": median(costs),
+            f"CPU per call, median of {TURNS}, µs": typical,
             "Range": f"{shown(min(costs))} to {shown(max(costs))}",
-            "Added": f"{median(costs) / without - 1:.1%}",
+            "Added": f"{added:.1%}",
         }
-    yield Target(
-        "CPU that metrics and tracing add to a call", 100 * (with_both / without - 1), "%", at_most=10
-    )
+    yield Target("CPU that metrics and tracing add to a call", 100 * shares[-1], "%", at_most=10)
