@@ -44,6 +44,11 @@ def test_quorums(settings, quorum):
     assert Consensus.model_validate(settings).quorum == quorum
 
 
+def test_the_defaults_are_five_signing_replicas_that_wait_thirty_seconds_three_more_times():
+    settings = Consensus(protocol="byzantine")
+    assert (settings.replicas, settings.signs, settings.timeout, settings.retries) == (5, True, "30s", 3)
+
+
 def test_a_run_may_resume_with_more_patience_but_not_with_another_vote():
     first, patient, larger = (
         worker_settings(Worker.model_validate(each))

@@ -53,6 +53,22 @@ def test_a_crashed_agents_tasks_are_reclaimed_and_completed(midway, model):
     assert midway.summary["usage"]["tokens"] >= model.tokens
 
 
+def test_with_half_the_agents_dead_and_nobody_to_notice_the_rest_finish_alone(midway, model):
+    launcher, (victim, _) = psutil.Process(midway.process.pid), midway.children("agent")
+    launcher.suspend()  # It would report the death, and start another agent.
+    try:
+        victim.kill()
+        wait_for(lambda: midway.summary["tasks"]["complete"] == TASKS, 60)
+    finally:
+        launcher.resume()
+    assert midway.wait() == 0
+    midway.assert_one_record_each(TASKS)
+    (death,) = (event for event in midway.events() if event["type"] == "agent:offline")
+    heirs = {each["claimedBy"] for each in midway.records().values() if each["attempts"] == 2}
+    assert heirs == {"agent-1", "agent-2"} - {death["agent"]}
+    assert repeats(model) <= len(death["keys"]) <= CONCURRENCY
+
+
 @pytest.mark.parametrize("victim", ["monitor", "redis-server"])
 def test_killing_a_service_repeats_no_call(midway, model, victim):
     midway.children(victim)[0].kill()
