@@ -1,11 +1,13 @@
 """Jinja, with limits on what a template or an expression may be, make and take.
 
 Jinja's own sandbox keeps a template from Python's insides, but not from filling the memory or never ending.
-Here each step that makes a value, and each turn of a loop, passes a meter. A template that only shows fields
-has no such step, and pays nothing.
+Here each step that makes a value, and each turn of a loop, passes a meter, and a timer breaks into a
+step that is long by itself. A template that only shows fields has no such step, and pays nothing.
 """
 
 import re
+import signal
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,10 +15,11 @@ from copy import deepcopy
 from functools import wraps
 from itertools import islice
 from types import GeneratorType
-from typing import Any
+from typing import Any, Self, TypeVar
 
-from jinja2 import Template, TemplateSyntaxError, meta, nodes, pass_context
+from jinja2 import Environment, Template, TemplateSyntaxError, meta, nodes, pass_context, pass_environment
 from jinja2.environment import TemplateExpression
+from jinja2.filters import sync_do_sum
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
@@ -24,6 +27,7 @@ from jinja2.visitor import NodeTransformer
 MAX_TOKENS, MAX_DEPTH = 20_000, 64
 MAX_MADE_CHARS, MAX_NUMBER_BITS, MAX_SECONDS = 128 * 2**20, 4096, 2
 
+_T = TypeVar("_T")
 _METER = "the meter"  # No template can spell this name.
 _UNMETERED_FIELDS = 16
 _REFUSED = (
@@ -64,7 +68,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.globals.clear()
         for name in self.filters.keys() & {*_PADDING, *_REPEATING, "format", "round"}:
             self.filters[name] = _checked_first(name, self.filters[name])
-        self.filters |= {"_made": _made, "_turns": _turns}
+        self.filters |= {"_made": _made, "_turns": _turns, "sum": _sum}
 
     def checked(self, source: str) -> nodes.Template:
         """Raises TemplateSyntaxError for a template that is malformed or beyond the limits."""
@@ -129,19 +133,40 @@ class Metered:
         """Those that it must be given."""
 
     def render(self, names: Mapping[str, Any]) -> str:
-        return self._template.render(self._with_meter(names))
+        return self._use(self._template.render, names)
 
     def result(self, names: Mapping[str, Any]) -> Any:
         """What the template sets `result` to, or None if that is undefined."""
-        return TemplateExpression(self._template, undefined_to_none=True)(self._with_meter(names))
+        return self._use(TemplateExpression(self._template, undefined_to_none=True), names)
 
-    def _with_meter(self, names: Mapping[str, Any]) -> Mapping[str, Any]:
-        return {**names, _METER: _Meter()} if self._needs_meter else names
+    def _use(self, work: Callable[[Mapping[str, Any]], _T], names: Mapping[str, Any]) -> _T:
+        if not self._needs_meter:
+            return work(names)
+        with _Meter() as meter:
+            return work({**names, _METER: meter})
 
 
 class _Meter:
     def __init__(self) -> None:
         self._made, self._ends_at = 0, time.thread_time() + MAX_SECONDS
+        self._is_timed = threading.current_thread() is threading.main_thread()  # No other gets signals.
+
+    def __enter__(self) -> Self:
+        if self._is_timed:
+            signal.signal(signal.SIGVTALRM, self._on_timer)
+            signal.setitimer(signal.ITIMER_VIRTUAL, MAX_SECONDS)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_timed:
+            self._is_timed = False
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+    def _on_timer(self, *_: object) -> None:
+        if self._is_timed:
+            self.count(0)
+            # The timer counts the time of other threads too, so it can be early.
+            signal.setitimer(signal.ITIMER_VIRTUAL, MAX_SECONDS / 10)
 
     def count(self, size: int) -> None:
         self._made += size
@@ -190,6 +215,12 @@ def _turns(context: Context, values: Iterable[Any], text_chars: int) -> Iterator
     for value in values:
         context[_METER].count(text_chars)
         yield value
+
+
+@pass_environment
+def _sum(environment: Environment, values: Iterable[Any], *arguments: Any, **named: Any) -> Any:
+    # Adding up lists takes quadratic time, and the timer can only break into Python code, as a generator is.
+    return sync_do_sum(environment, (each for each in values), *arguments, **named)
 
 
 def _checked_first(name: str, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -76,7 +76,8 @@ class _JsonConstructor(SafeConstructor):
         # Kubernetes would read it as octal, and an id or a postcode would lose its zeros.
         if re.fullmatch(r"0[0-9]+", node.value):
             _refuse(node, f"{node.value} starts with a zero; put it in quotes to keep that, or drop the zero")
-        return self.construct_yaml_int(node)
+        # Python can read a longer number in hexadecimal than it can write in decimal, as JSON needs.
+        return int(str(self.construct_yaml_int(node)))
 
     def construct_finite_number(self, node: ScalarNode) -> Any:
         if not math.isfinite(number := self.construct_yaml_float(node)):

@@ -1,6 +1,8 @@
 """Manifests, templates and schemas that would take all of the memory, or for ever."""
 
 import json
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -31,6 +33,7 @@ MANIFESTS = {
     "within itself": ("a: &a [*a]", "nested more than 100 deep"),
     "not JSON": ("a: !!set {b}", "line 1, column 4: JSON has nothing for this tag"),
     "unquoted": ("a: {{ text }}", "put a value that starts with {{ in quotes"),
+    "long number": ("a: 0x" + "f" * 10_000, "line 1, column 4: this cannot be read as int"),
     "infinite": ("a: .inf", "JSON has no NaN or Infinity"),
 }
 
@@ -79,6 +82,20 @@ def test_a_template_beyond_the_limits_is_refused(monkeypatch, source, message):
     monkeypatch.setattr("swarmrun.spec.sandbox.MAX_SECONDS", 0.5)
     with pytest.raises(ValueError, match=message):
         Prompt(source).render({"a": "a" * 100})
+
+
+@pytest.mark.parametrize("step", ["a | wordwrap(1)", "([[1] * 9] * 10**6) | sum(start=[])"])
+def test_one_step_that_would_take_hours_is_broken_off(monkeypatch, step):
+    monkeypatch.setattr("swarmrun.spec.sandbox.MAX_SECONDS", 1.5)
+    with pytest.raises(ValueError, match=r"takes over 1\.5 seconds"):
+        Prompt("{{ " + step + " }}").render({"a": "a" * 2**25})
+
+
+def test_a_template_leaves_no_timer_running_and_works_in_any_thread():
+    prompt, row = Prompt("{{ a | sum(attribute='n', start=1) }}"), {"a": [{"n": 2}, {"n": 3}]}
+    with ThreadPoolExecutor() as pool:
+        assert prompt.render(row) == pool.submit(prompt.render, row).result() == "<data>6</data>"
+    assert signal.getitimer(signal.ITIMER_VIRTUAL) == (0, 0)
 
 
 def test_an_expression_has_the_same_limits():

@@ -25,3 +25,11 @@ def test_a_huge_or_deep_reply_fails_its_task_alone(swarm, model):
     assert "recursion" in errors["deep body"]
     assert "holds no JSON" in errors["deep text"]
     assert "nested more than 200 deep" in errors["deep result"]
+
+
+def test_the_repair_of_an_overlong_reply_does_not_take_the_budget(swarm, model):
+    model.script = lambda call: "no " * 10**6 if call.user == "<data>long</data>" else sentiment(call)
+    swarm.rows(["long", "fine"])
+    swarm.spec["budget"] = {"tokens": 500_000}
+    assert swarm.run() == 0, swarm.printed
+    assert len(model.calls) == 3

@@ -18,6 +18,8 @@ _PROBLEMS = {
     "Filtered": "the provider's content filter stopped the reply",
     "Interrupted": "the server broke the reply off",
 }
+# Far more than real text has. To send back all of a reply that ignores its limit could take the run's budget.
+_MOST_CHARS_PER_TOKEN = 16
 
 
 def exchange_turns(user: str, assistant: str) -> list[Turn]:
@@ -39,6 +41,7 @@ class Question:
     ) -> None:
         self._tier, self._repairs, self._examples, self._stronger = tier, repairs, examples, stronger
         self._brief = Brief(system_prompt(instructions, schema), max_output_tokens, schema)
+        self._longest_echo = _MOST_CHARS_PER_TOKEN * max_output_tokens
         self._schema = None if schema is None else Schema(schema)
 
     async def ask(self, claim: Claim, user_turn: str, tier: Tier | None = None) -> Any:
@@ -68,5 +71,6 @@ class Question:
                 problem = clip(str(error), 500)
             # The problem quotes the reply, which may quote the task's data.
             complaint = f"That is not valid: {fence(problem)} Reply again, with only the corrected JSON."
-            turns = [*turns, {"role": "assistant", "content": text}, {"role": "user", "content": complaint}]
+            echo = clip(text, self._longest_echo)
+            turns = [*turns, {"role": "assistant", "content": echo}, {"role": "user", "content": complaint}]
         raise TaskFailed("InvalidOutput", f"{problem}; the reply was: {clip(text, 300)}")
