@@ -136,9 +136,12 @@ def submit(file: Manifest, namespace: Namespace = None, context: Context = None)
     from swarmrun.cluster import submission
     from swarmrun.spec.manifest import load_manifest
 
-    submitted = submission.submit(load_manifest(file), file.parent, namespace, context)
+    def tell(hindrance: str) -> None:
+        typer.echo(printable(f"Waiting to upload the inputs. {hindrance}"), err=True)
+
+    submitted = submission.submit(load_manifest(file), file.parent, namespace, context, tell)
     where = f"{submitted.name} --namespace {submitted.cluster.namespace}"
-    typer.echo(f"Submitted. Follow it with `swarmrun status {where}`.")
+    typer.echo(f"Submitted. Follow it with `swarmrun watch {where}`.")
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import typer
@@ -19,6 +19,7 @@ from swarmrun.cli.progress import Progress, pace
 from swarmrun.cli.summary import EXIT_CODES, spend, summary, task_counts
 from swarmrun.cli.targets import Run
 from swarmrun.cli.text import printable
+from swarmrun.cluster import ClusterRun
 from swarmrun.spec import Status
 from swarmrun.views.watched import Watched
 from swarmrun.views.wording import held_back
@@ -30,7 +31,7 @@ _FRAME_LINES = 18
 
 def watch_run(run: Run, name: str) -> int:
     watched, console = Watched(run), Console()
-    statuses = _until_it_stops(watched)
+    statuses = _until_it_stops(run.current_status if isinstance(run, ClusterRun) else watched.status)
     if console.is_terminal:
         rates: deque[float] = deque(maxlen=_SPARK_COUNT)
         with Live(console=console, auto_refresh=False, transient=True) as live:
@@ -47,8 +48,8 @@ def watch_run(run: Run, name: str) -> int:
     return EXIT_CODES[status.phase]
 
 
-def _until_it_stops(watched: Watched) -> Iterable[Status]:
-    while (status := watched.status()).phase not in EXIT_CODES:
+def _until_it_stops(look: Callable[[], Status]) -> Iterable[Status]:
+    while (status := look()).phase not in EXIT_CODES:
         yield status
         time.sleep(_POLL_SECONDS)
     yield status

@@ -22,7 +22,7 @@ from swarmrun.cluster.pod_state import is_ready, is_terminating
 from swarmrun.errors import SwarmError
 from swarmrun.launch import CONTROL_PORT
 from swarmrun.remote.access import is_bucket
-from swarmrun.spec import Status
+from swarmrun.spec import Phase, Status
 from swarmrun.spec.approval import Decision
 from swarmrun.spec.run import KIND
 
@@ -46,6 +46,17 @@ class ClusterRun:
         if self.run_command("status", ["--json"], summary) and not summary.getvalue():
             raise SwarmError(f"the output volume of {self.name} holds no status")
         return Status.model_validate_json(summary.getvalue())
+
+    def current_status(self) -> Status:
+        """Pending in place of a stop that an edit, such as a decision, has overtaken."""
+        if self._revision or not (run := self.cluster.get(KIND, self.name)):
+            return self.status()
+        status = _status_of(run)
+        if not status.phase.stopped or status.observed_generation >= run["metadata"]["generation"]:
+            return status
+        taken_up = any(each.type == "Reconciling" for each in status.conditions)
+        cause = {} if taken_up else {"reason": "AwaitingOperator", "message": "Waiting for the operator."}
+        return status.model_copy(update={"phase": Phase.PENDING, **cause})
 
     def decide(self, decision: Decision) -> None:
         """Writes the decision into the run's spec, for the operator to act on."""
@@ -114,7 +125,8 @@ class ClusterRun:
         if not run:
             raise SwarmError(f"namespace {cluster.namespace} has no run named {self.name}, nor its output")
         status = _status_of(run)
-        raise SwarmError(f"{self.name} has no output volume. It is {status.phase}: {status.message}")
+        why = status.message or status.reason
+        raise SwarmError(f"{self.name} has no output volume. It is {status.phase}: {why}")
 
 
 def _run_here(words: list[str], sink: BinaryIO) -> int:

@@ -6,7 +6,9 @@ import io
 import tempfile
 import time
 import zipfile
+from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
 from modulefinder import ModuleFinder
 from pathlib import Path
 from typing import Any
@@ -19,14 +21,23 @@ from swarmrun.inputs.sources.git import is_repository
 from swarmrun.inputs.uploads import pack
 from swarmrun.launch import HANDLER_ARCHIVE
 from swarmrun.prices import tariffs
-from swarmrun.spec import Phase, Spec, SwarmRun
+from swarmrun.spec import Phase, Spec, Status, SwarmRun
 from swarmrun.spec.base import seconds
 
 _MAX_CONFIG_MAP_BYTES = 1_000_000
 _RETRY_SECONDS = 0.5
+# An operator that is there has written a status long before this many.
+_TRIES_BEFORE_DOUBT = 20
 
 
-def submit(manifest: SwarmRun, home: Path, namespace: str | None, context: str | None) -> ClusterRun:
+def submit(
+    manifest: SwarmRun,
+    home: Path,
+    namespace: str | None,
+    context: str | None,
+    tell: Callable[[str], None] = lambda _: None,
+) -> ClusterRun:
+    """`tell` hears what holds an upload back, each time that changes."""
     namespace = namespace or manifest.metadata.namespace
     spec, run = manifest.spec, ClusterRun(manifest.metadata.name, namespace, context)
     tariffs(spec)
@@ -49,7 +60,7 @@ def submit(manifest: SwarmRun, home: Path, namespace: str | None, context: str |
             run.cluster.apply(handlers)
         give_up_at = time.monotonic() + seconds(spec.termination.startup_deadline)
         for upload in uploads:
-            _upload(run, upload, applied["metadata"]["generation"], give_up_at)
+            _upload(run, upload, applied["metadata"]["generation"], give_up_at, tell)
     return run
 
 
@@ -111,7 +122,9 @@ def _handlers(run: str, spec: Spec, written: dict[str, Any], home: Path) -> Kube
     }
 
 
-def _upload(run: ClusterRun, packed: Path, generation: int, give_up_at: float) -> None:
+def _upload(
+    run: ClusterRun, packed: Path, generation: int, give_up_at: float, tell: Callable[[str], None]
+) -> None:
     """Through the monitor, which has the volume and waits for this."""
     from swarmrun.cluster.execution import execute
 
@@ -122,7 +135,8 @@ def _upload(run: ClusterRun, packed: Path, generation: int, give_up_at: float) -
         f"{UPLOADS_FOLDER}/{packed.name}",
         str(packed.stat().st_size),
     ]
-    while True:
+    told = ""
+    for tries in count():
         status, why = run.status(), ""
         if status.observed_generation >= generation and (
             status.phase.at_rest or status.phase is Phase.RUNNING
@@ -136,6 +150,17 @@ def _upload(run: ClusterRun, packed: Path, generation: int, give_up_at: float) -
                     return
         except (ConnectionError, SwarmError) as error:
             why = str(error)
+        hindrance = _hindrance(run, status, tries)
         if time.monotonic() > give_up_at:
-            raise SwarmError(f"the inputs were not uploaded: {why}. {status.message}".strip())
+            raise SwarmError(f"the inputs were not uploaded: {why}. {hindrance or status.message}".strip())
+        if hindrance and hindrance != told:
+            tell(told := hindrance)
         time.sleep(_RETRY_SECONDS)
+
+
+def _hindrance(run: ClusterRun, status: Status, tries: int) -> str:
+    if not status.conditions and tries >= _TRIES_BEFORE_DOUBT:
+        return f"No operator has taken up the run. Does one serve the namespace {run.cluster.namespace}?"
+    return next(
+        (f"{each.reason}: {each.message}" for each in status.conditions if each.type == "Blocked"), ""
+    )

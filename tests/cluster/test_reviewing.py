@@ -35,6 +35,7 @@ def test_a_code_map_is_read_and_approved_on_the_live_page(namespace, tmp_path):
         finally:
             ui.terminate()
 
-    assert namespace.finish("mapped")["phase"] == "Succeeded"
+    assert namespace.swarmrun("watch", "mapped").returncode == 0
+    assert namespace.status("mapped")["phase"] == "Succeeded"
     table = namespace.swarmrun("results", "mapped", "--format", "csv").stdout
     assert table.index("shop/cart.py") < table.index("shop/prices.py")
