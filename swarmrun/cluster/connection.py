@@ -4,19 +4,18 @@ It uses the official client's credentials and transports. Its typed APIs take mo
 """
 
 import json
-import os
 import socket
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from kubernetes import client, config
+from kubernetes import client
 from kubernetes.client.exceptions import ApiException
 from kubernetes.stream.ws_client import PortForward, create_websocket, get_websocket_url
 from urllib3.exceptions import HTTPError
 from websocket import WebSocket, WebSocketBadStatusException, WebSocketException
-from yaml import YAMLError  # type: ignore[import-untyped]
 
 from swarmrun.cluster.conventions import KubeObject, selector
+from swarmrun.cluster.kubeconfig import configure
 from swarmrun.cluster.paths import APPLY, MERGE, path, refusal_message
 from swarmrun.errors import SwarmError
 
@@ -36,7 +35,7 @@ class Connection:
 
     def __init__(self, namespace: str | None, context: str | None) -> None:
         self._settings = client.Configuration()
-        self.namespace = _configure(self._settings, context, namespace)
+        self.namespace = configure(self._settings, context, namespace)
         self._settings.retries = 1
         self._client: Any = client.ApiClient(self._settings)
 
@@ -115,21 +114,3 @@ class Connection:
         if response.status >= 400 and response.status != 404:
             raise SwarmError(f"the cluster at {host} said: {refusal_message(text, response.status)}")
         return None if response.status == 404 else dict(json.loads(text))
-
-
-def _configure(settings: client.Configuration, context: str | None, namespace: str | None) -> str:
-    """Loads the credentials as kubectl would, and returns the namespace to use."""
-    files = os.environ.get("KUBECONFIG") or "~/.kube/config"
-    try:
-        if any(os.path.exists(os.path.expanduser(file)) for file in files.split(os.pathsep)):
-            config.load_kube_config(files, context, settings)  # type: ignore[no-untyped-call]
-            contexts, current = config.list_kube_config_contexts(files)  # type: ignore[no-untyped-call]
-            chosen = next(each for each in contexts if each["name"] == (context or current["name"]))
-            return namespace or chosen["context"].get("namespace") or "default"
-        if context or "KUBERNETES_SERVICE_HOST" not in os.environ:
-            raise SwarmError(f"no cluster is configured: {files} does not exist")
-        config.load_incluster_config(settings)  # type: ignore[no-untyped-call]
-        with open("/var/run/secrets/kubernetes.io/serviceaccount/namespace") as own:
-            return namespace or own.read().strip()
-    except (config.ConfigException, YAMLError, OSError, TypeError) as error:  # TypeError: not a mapping.
-        raise SwarmError(f"cannot use the cluster configuration in {files}: {error}") from None

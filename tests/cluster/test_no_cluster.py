@@ -57,6 +57,35 @@ def test_a_cluster_that_does_not_answer(stopped_cluster):
         ClusterRun("reviews").status()
 
 
+@pytest.mark.parametrize(("first", "used"), [("here", "default"), ("", "team-b")])
+def test_the_first_file_to_name_a_current_context_decides(
+    stopped_cluster, kubeconfig, monkeypatch, first, used
+):
+    kubeconfig.write_text(json.dumps(json.loads(kubeconfig.read_text()) | {"current-context": first}))
+    other = {"name": "other", "context": {"cluster": "here", "namespace": "team-b"}}
+    kubeconfig.with_name("second").write_text(json.dumps({"contexts": [other], "current-context": "other"}))
+    monkeypatch.setenv("KUBECONFIG", f"{kubeconfig}:{kubeconfig.with_name('second')}")
+    assert ClusterRun("reviews").cluster.namespace == used
+
+
+def test_a_context_can_be_named_where_none_is_current(stopped_cluster, kubeconfig):
+    settings = json.loads(kubeconfig.read_text())
+    del settings["current-context"]
+    kubeconfig.write_text(json.dumps(settings))
+    assert ClusterRun("reviews", context="here").cluster.namespace == "default"
+    with pytest.raises(SwarmError, match="current-context"):
+        ClusterRun("reviews").status()
+
+
+def test_it_does_not_act_as_itself_where_kubectl_would_impersonate(stopped_cluster, kubeconfig):
+    settings = json.loads(kubeconfig.read_text())
+    settings["users"] = [{"name": "admin", "user": {"token": "all-rights", "as": "viewer"}}]
+    settings["contexts"][0]["context"]["user"] = "admin"
+    kubeconfig.write_text(json.dumps(settings))
+    with pytest.raises(SwarmError, match="the context here acts as viewer"):
+        ClusterRun("reviews").status()
+
+
 def test_the_client_library_loads_only_when_used():
     program = "import sys, swarmrun.cluster; print('kubernetes' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
