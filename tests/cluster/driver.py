@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from functools import cached_property
 
 from swarmrun.cluster.conventions import USABLE_LABEL
@@ -96,6 +97,15 @@ class Cluster:
 
     def scale_operator(self, replicas):
         Namespace(self, SYSTEM).patch("deployments", "swarmrun-operator", {"spec": {"replicas": replicas}})
+
+    @contextmanager
+    def operator_away(self):
+        self.scale_operator(0)
+        try:
+            eventually(lambda: not Namespace(self, SYSTEM).find("pods", OPERATOR))
+            yield
+        finally:
+            self.scale_operator(1)
 
 
 class Namespace:

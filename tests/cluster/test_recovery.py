@@ -7,9 +7,6 @@ import pytest
 
 from swarmrun.spec.status import epoch_seconds
 from tests.cluster.driver import (
-    OPERATOR,
-    SYSTEM,
-    Namespace,
     core_object,
     eventually,
     holding,
@@ -72,7 +69,7 @@ def test_half_the_agents_then_redis_the_monitor_and_the_operator_are_killed(name
 
 
 def test_with_the_operator_down_a_run_ends_within_its_budget(namespace, models):
-    spent, system = namespace.ledger()["tokens"], Namespace(namespace.cluster, SYSTEM)
+    spent = namespace.ledger()["tokens"]
     run = swarm_run(
         "alone",
         inputs=[{"items": [{"text": f"item {n}"} for n in range(40)]}],
@@ -85,16 +82,12 @@ def test_with_the_operator_down_a_run_ends_within_its_budget(namespace, models):
     namespace.set_latency(SLOW)
     namespace.apply(run)
     eventually(lambda: all(namespace.pods("alone", each) for each in ("agent", "monitor", "redis")))
-    namespace.cluster.scale_operator(0)
-    try:
-        eventually(lambda: not system.find("pods", OPERATOR))
+    with namespace.cluster.operator_away():
         namespace.set_latency(0)
         eventually(lambda: calls(namespace, "item"))
         (monitor,) = names(namespace.pods("alone", "monitor"))
         eventually(lambda: '"Partial"' in namespace.shell(monitor, "cat /data/output/summary.json"))
         assert "Finished" not in holding(namespace.status("alone"))
-    finally:
-        namespace.cluster.scale_operator(1)
     status = namespace.finish("alone")
     assert (status["phase"], status["reason"]) == ("Partial", "BudgetExhausted")
     assert 0 < namespace.ledger()["tokens"] - spent == status["usage"]["tokens"] <= 2000

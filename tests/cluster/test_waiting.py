@@ -1,93 +1,53 @@
-"""What `watch` and `submit` wait for, against a scripted series of a run's states."""
+"""`submit` and `watch` say what they wait for, and go on when it comes."""
 
 import json
-from importlib import import_module
+import subprocess
+from contextlib import contextmanager
 
-import pytest
-from typer.testing import CliRunner
-
-from swarmrun.cli import app
-from swarmrun.cluster import ClusterRun, submission
-from tests.cluster.driver import swarm_run
+from tests.cluster.driver import core_object, swarm_run, usable
+from tests.cluster.reviewer import REVIEWER, binding, reviewers_command
 
 
-class Scripted:
-    """Stands in for the connection. Each look at the run finds its next state, and then the last for good."""
-
-    namespace = "team-a"
-
-    def __init__(self, states):
-        self.states = list(states)
-
-    def get(self, kind, name):
-        if kind != "SwarmRun":
-            return None
-        return self.states.pop(0) if len(self.states) > 1 else self.states[0]
-
-    def apply(self, wanted):
-        return self.states[0]
-
-    def pods(self, labels):
-        return []
+@contextmanager
+def running(command):
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
-def state(generation=1, **status):
-    return {"metadata": {"uid": "1", "generation": generation}, "spec": {}, "status": status}
+def says(process, words):
+    return any(words in line for line in process.stdout)
 
 
-def held(phase, condition, reason, message):
-    cause = {"reason": reason, "message": message}
-    conditions = [{"type": condition, "status": "True", "lastTransitionTime": "", **cause}]
-    return {"phase": phase, "observedGeneration": 1, "conditions": conditions, **cause}
-
-
-@pytest.fixture
-def command(monkeypatch):
-    monkeypatch.setattr(import_module("swarmrun.cli.watch"), "_POLL_SECONDS", 0)
-    monkeypatch.setattr(submission, "_RETRY_SECONDS", 0)
-
-    def run(arguments, *states):
-        monkeypatch.setattr(ClusterRun, "cluster", Scripted(states))
-        return CliRunner().invoke(app, [*arguments, "--namespace", "team-a"])
-
-    return run
-
-
-@pytest.fixture
-def submit(tmp_path):
+def test_submit_names_each_thing_that_holds_its_upload_back(namespace, tmp_path):
+    namespace.apply(binding("swarmrun-approver", REVIEWER))  # It takes a moment to come into force.
     (tmp_path / "rows.csv").write_text("text\none\n")
-    run = swarm_run("held", inputs=[{"uri": "rows.csv"}], workers=[{"name": "work", "handler": "mine:work"}])
-    (tmp_path / "run.yaml").write_text(json.dumps(run))
-    return ["submit", str(tmp_path / "run.yaml")]
-
-
-def test_watch_stops_at_a_run_that_awaits_approval(command):
-    assert command(["watch", "held"], state(phase="AwaitingApproval", observedGeneration=1)).exit_code == 4
-
-
-@pytest.mark.parametrize("phase", ["AwaitingApproval", "Failed", "Suspended"])
-def test_watch_follows_an_edit_to_its_end(command, phase):
-    done = command(
-        ["watch", "held"],
-        state(2, phase=phase, observedGeneration=1),
-        state(2, **held(phase, "Reconciling", "AwaitingMonitor", "Waiting for the run's pods.")),
-        state(2, phase="Succeeded", observedGeneration=2),
+    (tmp_path / "mine.py").write_text("def work(task, ctx): return 1")
+    run = swarm_run(
+        "held",
+        inputs=[{"uri": "rows.csv"}],
+        workers=[{"name": "work", "handler": "mine:work"}],
+        pods={"serviceAccountName": "late"},
+        approval={"required": True},
     )
-    assert done.exit_code == 0 and "Waiting for the operator" in done.output
+    (manifest := tmp_path / "run.yaml").write_text(json.dumps(run))
+    cluster = namespace.cluster
+    with cluster.operator_away(), running(namespace.swarmrun_command("submit", manifest)) as submit:
+        assert says(submit, f"Does one serve the namespace {namespace.name}?")
+        assert namespace.swarmrun("results", "held").stderr.endswith("It is Pending: Starting\n")
+        cluster.scale_operator(1)
+        assert says(submit, "the ServiceAccount late")
+        namespace.apply(usable(core_object("ServiceAccount", "late")))
+        assert says(submit, "Submitted.") and submit.wait() == 0
+    assert namespace.swarmrun("watch", "held").returncode == 4
 
 
-def test_submit_says_once_what_blocks_the_upload(command, submit):
-    blocked = state(**held("Pending", "Blocked", "ImagePullFailed", "no such image"))
-    done = command(submit, *[blocked] * 9, state(phase="Running", observedGeneration=1))
-    assert done.exit_code == 0
-    assert done.stderr == "Waiting to upload the inputs. ImagePullFailed: no such image\n"
-
-
-@pytest.mark.parametrize(("looks", "said"), [(4, 0), (100, 1)])
-def test_submit_asks_after_an_operator_that_stays_silent(command, submit, looks, said):
-    done = command(submit, *[state()] * looks, state(phase="Running", observedGeneration=1))
-    assert done.exit_code == 0 and done.stderr.count("Does one serve the namespace team-a?") == said
-
-
-def test_a_run_with_no_volume_and_no_message_gives_its_reason(command):
-    assert command(["results", "held"], state()).stderr.endswith("It is Pending: Starting\n")
+def test_watch_follows_a_decision_that_the_operator_has_yet_to_see(namespace, tmp_path):
+    with namespace.cluster.operator_away():
+        subprocess.run(reviewers_command(namespace, tmp_path, "approve", "held"), check=True)
+        with running(namespace.swarmrun_command("watch", "held")) as watch:
+            assert says(watch, "Waiting for the operator.")
+            namespace.cluster.scale_operator(1)
+            assert says(watch, "Succeeded") and watch.wait() == 0
