@@ -45,6 +45,23 @@ ToFile = Annotated[Path | None, typer.Option("--output", "-o", help="Write to th
 Comment = Annotated[str | None, typer.Option("--comment", "-m", help="Your reasons, for the audit trail.")]
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"swarmrun {version('swarmrun')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def run(
     file: Manifest,

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -46,3 +47,5 @@ def test_an_installed_copy_runs_a_manifest(swarm, tmp_path_factory, route):
     shutil.rmtree(source)
     run(scratch / "env/bin/swarmrun", "run", swarm.write(), "--output", "out", cwd=swarm.folder)
     assert len(swarm.results()) == 4
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert run(scratch / "env/bin/kubectl-swarm", "--version", cwd=scratch) == f"swarmrun {version}\n"
