@@ -1,6 +1,5 @@
-import psutil
-
 from swarmrun_agent.builtin.benchmark import compare, summarise
+from tests.support.processes import is_alive
 from tests.support.waiting import wait_for
 
 
@@ -33,4 +32,4 @@ def test_only_declared_commands_run_without_the_agents_secrets_and_none_outlives
     assert swarm.failures() == {"fails": "CommandFailed", "hangs": "Timeout"}
     assert "exited with 3: oops" in swarm.records("failed")["fails"]["error"]["message"]
     pid = int((swarm.folder / "pid").read_text())
-    wait_for(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
+    wait_for(lambda: not is_alive(pid))

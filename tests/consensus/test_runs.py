@@ -8,7 +8,6 @@ import threading
 from collections import Counter
 
 import msgspec
-import psutil
 import pytest
 from redis import Redis
 
@@ -23,6 +22,7 @@ from swarmrun.spec.prompts import fence
 from tests.support.local_run import reviews
 from tests.support.model_server import Reply, sentiment
 from tests.support.outputs import swarmrun
+from tests.support.processes import children
 from tests.support.waiting import wait_for
 
 PROTOCOLS = ["majority", "byzantine", "raft", "gossip", "crdt"]
@@ -290,7 +290,7 @@ def test_a_proposal_is_judged_by_the_workers_instructions_and_redis_keeps_nothin
             run.propose("toss")
         with pytest.raises(SwarmError, match="'plain' is not a worker with"):
             run.propose(1, worker="plain")
-        (agent,) = (each for each in psutil.Process().children() if "swarmrun_agent.agent" in each.cmdline())
+        (agent,) = children("agent")
         with Redis.from_url(agent.environ()[REDIS_URL_VARIABLE]) as redis:
             assert redis.keys("*state") and not redis.keys("*panel*")
             wait_for(lambda: not any(map(redis.xlen, redis.keys("*inbox*"))))

@@ -12,6 +12,7 @@ from redis import Redis
 
 from tests.support.local_run import reviews
 from tests.support.model_server import sentiment
+from tests.support.processes import is_alive
 from tests.support.waiting import wait_for
 
 TASKS, CONCURRENCY = 500, 10
@@ -33,13 +34,7 @@ def repeats(model):
 
 
 def all_gone(processes):
-    def alive(process):
-        try:
-            return process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    return wait_for(lambda: not any(map(alive, processes)), 5)
+    return wait_for(lambda: not any(is_alive(each.pid) for each in processes), 5)
 
 
 def test_a_crashed_agents_tasks_are_reclaimed_and_completed(midway, model):

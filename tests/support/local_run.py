@@ -10,6 +10,8 @@ from contextlib import suppress
 
 import psutil
 
+from tests.support.processes import children
+
 SENTIMENT = {
     "type": "object",
     "properties": {"sentiment": {"type": "string", "enum": ["positive", "negative"]}},
@@ -104,16 +106,7 @@ class LocalRun:
             self.process.communicate()
 
     def children(self, role):
-        """The running agents, monitor or redis-server."""
-        found = []
-        for child in psutil.Process(self.process.pid).children():
-            with suppress(psutil.Error):
-                # A copy of the launcher has its command line, and a name of its own.
-                word = role if role == "redis-server" else f"swarmrun_agent.{role}"
-                is_running = child.status() != psutil.STATUS_ZOMBIE
-                if is_running and (child.name().startswith(role) or word in " ".join(child.cmdline())):
-                    found.append(child)
-        return found
+        return children(role, self.process.pid)
 
     def socket_of(self, role):
         """Where the monitor or redis-server listens, once it does."""

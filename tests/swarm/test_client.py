@@ -5,6 +5,7 @@ import pytest
 
 from swarmrun.client import Swarm
 from swarmrun.errors import SwarmError
+from tests.support.processes import children
 from tests.support.waiting import wait_for
 
 HANDLER = """
@@ -24,11 +25,6 @@ def manifest(swarm):
 
 
 def test_an_open_run_does_what_is_dispatched_and_emits_every_coordinator_event(manifest, swarm):
-    def kill(role, **environment):
-        for child in psutil.Process().children():
-            if f"swarmrun_agent.{role}" in child.cmdline() and environment.items() <= child.environ().items():
-                child.kill()
-
     with Swarm.start(manifest, swarm.output) as run:
         assert run.dispatch({"n": 2}, id="two") == run.dispatch({"n": 2}, id="two") == "two"
         assert run.wait_for_task("two").result == 3
@@ -42,8 +38,9 @@ def test_an_open_run_does_what_is_dispatched_and_emits_every_coordinator_event(m
         (first,) = wait_for(lambda: [each for each in run.agents() if each.current_task])
         assert (first.type, first.status, first.current_task) == (None, "busy", slow)
         assert (first.completed_tasks, first.failed_tasks) == (1, 1)
-        kill("monitor")
-        kill("agent", SWARMRUN_AGENT_NAME=first.id)
+        (holder,) = (each for each in children("agent") if each.environ()["SWARMRUN_AGENT_NAME"] == first.id)
+        children("monitor")[0].kill()
+        holder.kill()
         (swarm.folder / "go").touch()
         assert run.wait_for_task(slow).result == 6
 
