@@ -1,15 +1,24 @@
 """Divides the ceiling among pools of agents. A pool is named after its one worker, or is ANY."""
 
 import math
+from collections import Counter
 
-from swarmrun.scaling import ceiling, wanted_agents
+from swarmrun.scaling import OUT_OF_TOUCH, ceiling, wanted_agents
 from swarmrun.spec import Spec, Status
 
 ANY = ""
 
 
-def wanted_pools(spec: Spec, status: Status) -> dict[str, int]:
-    """The agents that each pool should have. Together they are within the ceiling."""
+def wanted_pools(spec: Spec, status: Status, present: Counter[str]) -> dict[str, int]:
+    """The agents that each pool should have, given those that were started for it."""
+    wanted = divided_ceiling(spec, status)
+    if wanted and status.reason in OUT_OF_TOUCH and present.total() <= spec.agents.max:
+        # The status misses agents that are starting, and one that is stopped without Redis loses its results.
+        return dict(Counter(wanted) | present)
+    return wanted
+
+
+def divided_ceiling(spec: Spec, status: Status) -> dict[str, int]:
     if not (total := wanted_agents(spec, status)):
         return {}
     wanted = {pool.worker: pool.requested for pool in status.pools if pool.requested}

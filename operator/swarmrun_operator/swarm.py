@@ -29,7 +29,7 @@ def replicas(spec: Spec, status: Status, observed: Observed) -> dict[str, int]:
     staying = Counter(_pool(pod) for pod in pods if not is_terminating(pod))
     room = spec.agents.max - (present | staying).total() - sum(map(is_terminating, pods))
     counts = {}
-    for pool, wanted in wanted_pools(spec, status).items():
+    for pool, wanted in wanted_pools(spec, status, present).items():
         growth = min(wanted - present[pool], max(0, room))
         counts[pool], room = present[pool] + growth, room - max(0, growth)
     return counts

@@ -172,7 +172,7 @@ class _Launcher:
             self._keep("redis", self._start_redis, self._redis_log)
             self._keep("monitor", partial(self._start, "monitor", MONITOR_MODULE), self._log)
             await self._reap_agents()
-            await self._scale(wanted_pools(self._config.spec, status))
+            await self._scale(status)
             await asyncio.sleep(TICK_SECONDS)
             try:
                 latest = await self._board.status() or status
@@ -213,8 +213,9 @@ class _Launcher:
                     await self._board.evict([name], died=not agent.stopping)
                     self._agents.pop(name).kill()
 
-    async def _scale(self, wanted: dict[str, int]) -> None:
-        dismissed = []
+    async def _scale(self, status: Status) -> None:
+        present = Counter(self._pools[name] for name, agent in self._agents.items() if not agent.stopping)
+        wanted, dismissed = wanted_pools(self._config.spec, status, present), []
         if Counter(self._pools[name] for name in self._agents) - Counter(wanted):
             with suppress(*UNAVAILABLE):
                 dismissed = [seat.name for seat in await self._board.seats() if seat.dismissed]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from swarmrun.blackboard.messages import Seat
-from swarmrun.spec import Phase
+from swarmrun.spec import Phase, Status
 from swarmrun.spec.status import Pool
 from tests.operator.world import WORKER, World, pod
 
@@ -34,6 +34,15 @@ def test_agents_do_not_grow_under_a_rate_limit_nor_while_the_monitor_restarts(st
     world.report(reason="RateLimited", agents=2, unclaimed=999, pools=pools)
     assert sum(world.pools.values()) == sum(world.report(Phase.PENDING).pools.values()) == 2
     assert sum(world.report(agents=2, unclaimed=999, pools=pools).pools.values()) == 4
+
+
+@pytest.mark.parametrize("strategy", ["balanced", "specialized"])
+@pytest.mark.parametrize("reported", [None, Status(observed_generation=1)], ids=["no redis", "new monitor"])
+def test_agents_that_are_starting_again_keep_their_pods_while_nothing_is_heard(strategy, reported):
+    world, pools = World(strategy=strategy).settle(), [Pool(worker="ask", backlog=999, agents=2)]
+    assert sum(world.report(agents=2, unclaimed=999, pools=pools).pools.values()) == 4
+    assert sum(world.see(reported=reported).pools.values()) == 4
+    assert sum(world.edit(agents={"max": 1}).pools.values()) == 1
 
 
 def test_a_pool_grows_only_once_another_pools_pods_are_gone():

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pytest
 
-from swarmrun.pools import wanted_pools
+from swarmrun.pools import divided_ceiling
 from swarmrun.spec import Phase, Spec, Status
 from swarmrun.spec.status import Pool, TaskCounts
 from swarmrun_agent.swarming.topology import Adaptation
@@ -142,7 +142,7 @@ def test_the_ceiling_is_shared_among_pools(strategy, ceiling, wanted):
     )
     pools = [Pool(worker="a", backlog=9000), Pool(worker="b", backlog=1000), Pool(worker="c", backlog=3)]
     status = Status(phase=Phase.RUNNING, tasks=TaskCounts(unclaimed=10_003), pools=pools)
-    assert wanted_pools(spec, status) == wanted
+    assert divided_ceiling(spec, status) == wanted
 
 
 @pytest.mark.parametrize(("backlog", "wanted"), [(0, {"a": 2}), (1, {"a": 1, "b": 1})])
@@ -153,4 +153,4 @@ def test_agents_that_the_client_keeps_lend_a_seat_to_a_worker_that_has_none(back
     )
     pools = [Pool(worker="a", agents=2, requested=2), Pool(worker="b", backlog=backlog)]
     status = Status(phase=Phase.RUNNING, tasks=TaskCounts(unclaimed=backlog), pools=pools)
-    assert wanted_pools(spec, status) == wanted
+    assert divided_ceiling(spec, status) == wanted
