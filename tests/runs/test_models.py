@@ -6,6 +6,7 @@ import socket
 import ssl
 import threading
 from collections import Counter
+from itertools import count
 
 import pytest
 import trustme
@@ -183,6 +184,18 @@ def test_an_outage_pauses_the_run_says_why_and_is_nobodys_failure(swarm, model, 
     assert {record["attempts"] for record in swarm.records().values()} == {1}
     assert swarm.summary["usage"]["tokens"] == model.tokens
     assert f"{'rate limit' if trouble == 429 else 'paused'}: model 'small'" in swarm.printed
+
+
+@pytest.mark.parametrize(("text", "failures"), [("good", {}), ("poison", {"poison": "ServerError"})])
+def test_the_last_error_of_an_outage_is_not_blamed_on_its_task(swarm, model, text, failures):
+    calls = count(1)
+    # The task, a probe and the task again fail. The second probe finds the server back.
+    model.script = lambda call: error(500) if next(calls) <= 3 or "poison" in call.user else sentiment(call)
+    swarm.rows([text])
+    swarm.worker["retries"] = 0
+    swarm.run()
+    assert swarm.failures() == failures
+    assert sum(text in call.user for call in model.calls) == 3
 
 
 def test_a_run_that_ends_in_an_outage_has_its_synthesis_once_the_server_is_back(swarm, model):

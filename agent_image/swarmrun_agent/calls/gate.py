@@ -34,8 +34,11 @@ class Gate:
             self.closed_for, self._opened_at = None, time.monotonic()
             self._opened.set()
 
+    def reopened(self, since: float) -> bool:
+        return self._opened_at > max(since, 0)
+
     def was_closed(self, since: float) -> bool:
-        return bool(self.closed_for) or self._opened_at > max(since, 0)
+        return bool(self.closed_for) or self.reopened(since)
 
     def admits(self) -> bool:
         """Whether the gate is open, or it is time for one call to try."""

@@ -62,11 +62,12 @@ class Tier:
                 await claim.pause(self.gate.wait())
             for tier in self.chain:
                 if alone or tier.gate.admits():
+                    began = time.monotonic()
                     outcome = await tier._call(claim, brief, turns, capped=True)
                     if isinstance(outcome, Completion):
                         return outcome
                     may_give_up = not any(each._proven_at for each in self.chain)
-                    await tier._meet(claim, brief, outcome, may_give_up=may_give_up)
+                    await tier._meet(claim, brief, outcome, began, may_give_up=may_give_up)
             if not alone:
                 await claim.pause(asyncio.sleep(FIRST_PAUSE))
 
@@ -97,11 +98,15 @@ class Tier:
     def _describe(self, setback: Setback) -> str:
         return clip(f"model {self.name!r}: {self._connection.redact(setback.message)}")
 
-    async def _meet(self, claim: Claim, brief: Brief, setback: Setback, *, may_give_up: bool) -> None:
+    async def _meet(
+        self, claim: Claim, brief: Brief, setback: Setback, began: float, *, may_give_up: bool
+    ) -> None:
         """Raises, unless the call should be made again."""
         blame = setback.blame
         if blame is Blame.UNKNOWN:
             blame = await self._find_blame(claim, brief, setback)
+            if blame is Blame.TASK and self.gate.reopened(began):
+                return  # That the server answers now does not show that it could when this call failed.
         message = self._describe(setback)
         if blame is Blame.TASK:
             raise TaskFailed(setback.reason, message, retry=not setback.refusal)
