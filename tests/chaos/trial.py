@@ -12,6 +12,7 @@ from swarmrun.blackboard import UNAVAILABLE, Blackboard
 from tests.chaos.model import ChaosModel
 from tests.chaos.scenario import CONCURRENCY
 from tests.support.local_run import LocalRun
+from tests.support.processes import is_alive
 from tests.support.waiting import wait_for
 
 # What counts as a hang: one wait that lasts this long.
@@ -108,7 +109,7 @@ class Trial:
     def start_again(self):
         family = self.family()
         self.swarm.kill()
-        wait_for(lambda: not any(map(_is_alive, family)), PATIENCE)
+        wait_for(lambda: not any(is_alive(each.pid) for each in family), PATIENCE)
         self.excuse_agents(self.scenario.agents)
         self.swarm.start()
 
@@ -138,9 +139,3 @@ class Trial:
 
     def seats(self):
         return self.on_board(Blackboard.seats)
-
-
-def _is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
