@@ -5,6 +5,10 @@ class SwarmError(Exception):
     reason = "Error"
 
 
+class Forbidden(SwarmError):
+    """The cluster denies the user a right, so trying again is of no use."""
+
+
 class ManifestError(SwarmError):
     reason = "InvalidManifest"
 

@@ -17,7 +17,7 @@ from websocket import WebSocket, WebSocketBadStatusException, WebSocketException
 from swarmrun.cluster.conventions import KubeObject, selector
 from swarmrun.cluster.kubeconfig import configure
 from swarmrun.cluster.paths import APPLY, MERGE, path, refusal_message
-from swarmrun.errors import SwarmError
+from swarmrun.errors import Forbidden, SwarmError
 
 _TIMEOUT_SECONDS = 30.0
 
@@ -25,9 +25,8 @@ _TIMEOUT_SECONDS = 30.0
 class NoStream(SwarmError):
     """An exec, an attach or a port-forward was not opened."""
 
-    def __init__(self, pod: str, why: object, *, forbidden: bool = False) -> None:
+    def __init__(self, pod: str, why: object) -> None:
         super().__init__(f"cannot connect to pod {pod}: {why}")
-        self.forbidden = forbidden
 
 
 class Connection:
@@ -71,7 +70,7 @@ class Connection:
             opened: WebSocket = create_websocket(self._settings, get_websocket_url(url), headers)  # type: ignore[no-untyped-call]
         except WebSocketBadStatusException as error:
             why = refusal_message(error.resp_body or b"", error.status_code)
-            raise NoStream(pod, why, forbidden=error.status_code == 403) from None
+            raise (Forbidden(why) if error.status_code == 403 else NoStream(pod, why)) from None
         except (WebSocketException, OSError) as error:
             raise NoStream(pod, error) from None
         return opened
@@ -81,8 +80,6 @@ class Connection:
         try:
             opened = self.open_socket(pod, "portforward", ports=port)
         except NoStream as error:
-            if error.forbidden:
-                raise SwarmError("the Python client needs the right to create pods/portforward") from None
             raise ConnectionError(str(error)) from None
         connection: socket.socket = PortForward(opened, [port]).socket(port)  # type: ignore[no-untyped-call]
         return connection
@@ -112,5 +109,6 @@ class Connection:
         if response.status == 401:
             raise SwarmError(f"the cluster at {host} refused your credentials; log in again")
         if response.status >= 400 and response.status != 404:
-            raise SwarmError(f"the cluster at {host} said: {refusal_message(text, response.status)}")
+            kind = Forbidden if response.status == 403 else SwarmError
+            raise kind(f"the cluster at {host} said: {refusal_message(text, response.status)}")
         return None if response.status == 404 else dict(json.loads(text))

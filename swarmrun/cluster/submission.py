@@ -15,7 +15,7 @@ from typing import Any
 
 from swarmrun.cluster.conventions import RUN_LABEL, UPLOADS_FOLDER, KubeObject
 from swarmrun.cluster.run import ClusterRun
-from swarmrun.errors import ManifestError, SwarmError
+from swarmrun.errors import Forbidden, ManifestError, SwarmError
 from swarmrun.inputs.reading import Reading
 from swarmrun.inputs.sources.git import is_repository
 from swarmrun.inputs.uploads import pack
@@ -148,6 +148,8 @@ def _upload(
             with packed.open("rb") as content:
                 if execute(run.cluster, run.monitor_pod(), command, io.BytesIO(), content) == 0:
                     return
+        except Forbidden as error:
+            raise Forbidden(f"the run waits for its inputs, which you may not upload: {error}") from None
         except (ConnectionError, SwarmError) as error:
             why = str(error)
         hindrance = _hindrance(run, status, tries)

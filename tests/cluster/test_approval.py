@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from tests.cluster.driver import core_object, holding, swarm_run
-from tests.cluster.reviewer import REVIEWER, binding, reviewers_command
+from tests.cluster.reviewer import REVIEWER, reviewers_command
+from tests.cluster.rights import binding
 
 EDITOR = "edith"
 

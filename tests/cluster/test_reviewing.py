@@ -5,12 +5,14 @@ import subprocess
 
 from tests.cluster.driver import swarm_run
 from tests.cluster.hosts import call
-from tests.cluster.reviewer import REVIEWER, binding, reviewers_command
+from tests.cluster.reviewer import reviewer, reviewers_command
+from tests.cluster.rights import documented_rules
 
 
 def test_a_code_map_is_read_and_approved_on_the_live_page(namespace, tmp_path):
-    # The page reads the output through a pod, which the approver's role alone does not allow.
-    namespace.apply(binding("swarmrun-approver", REVIEWER), binding("edit", REVIEWER))
+    reviewer(namespace.cluster).allow(
+        namespace, documented_rules("`status`", "`approve`", "`ui`", "reader pod")
+    )
     (tmp_path / "shop").mkdir()
     (tmp_path / "shop/cart.py").write_text("from shop import prices\n\ndef total(): return prices.KETTLE\n")
     (tmp_path / "shop/prices.py").write_text("KETTLE = 30\n")

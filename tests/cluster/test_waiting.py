@@ -5,7 +5,8 @@ import subprocess
 from contextlib import contextmanager
 
 from tests.cluster.driver import core_object, swarm_run, usable
-from tests.cluster.reviewer import REVIEWER, binding, reviewers_command
+from tests.cluster.reviewer import REVIEWER, reviewers_command
+from tests.cluster.rights import binding
 
 
 @contextmanager
