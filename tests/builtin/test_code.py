@@ -115,6 +115,19 @@ def test_imports_lead_to_files(importer, module, names, files):
     assert resolver.resolve(importer, module, names) == files
 
 
+@given(
+    st.sampled_from(["", "// module old\n\n", "go 1.22\n", "require (\n\tmodule.example/a v1.0.0\n)\n"]),
+    st.sampled_from(["module {}", "\t module\t{}", "module (\n\t{}\n)", "module(// why\n\n{}\n)"]),
+    st.sampled_from(["{}", '"{}"', "`{}`"]),
+    st.sampled_from(["", " ", "// Deprecated: gone", " // module other"]),
+    st.sampled_from(["\n", "\r\n"]),
+    st.from_regex(r"[a-z0-9._~-]{1,5}(/[a-zA-Z0-9._~-]{1,5}){0,2}", fullmatch=True),
+)
+def test_a_go_module_is_found_however_it_is_declared(before, directive, quoted, after, line_end, name):
+    text = f"{before}{directive.format(quoted.format(name) + after)}\n".replace("\n", line_end)
+    assert mapping.work(task("go/go.mod", text), None)["goModule"] == name
+
+
 @given(st.lists(st.integers(1, 8), min_size=1, max_size=15), st.integers(150, 600), st.booleans())
 def test_code_is_cut_between_symbols(lengths, size, in_class):
     indent = "  " * in_class

@@ -6,11 +6,15 @@ from contextlib import suppress
 from hypothesis import given
 from hypothesis import strategies as st
 
+from swarmrun.outputs.records import Task
 from swarmrun.spec import Model
+from swarmrun.spec.builtin.schemas import MAP
 from swarmrun.spec.schemas import Schema
+from swarmrun_agent.builtin import map as mapping
 from swarmrun_agent.builtin.shared.measurements import read_folded_stacks, read_lcov
 from swarmrun_agent.calls.limits import LONGEST_WAIT, advertised_rates, retry_after
 from swarmrun_agent.calls.replies import parse_result, without_reasoning
+from swarmrun_agent.failures import TaskFailed
 from swarmrun_agent.providers import PROVIDERS
 from tests.support.fuzzing import soup, with_one_value_changed
 from tests.support.model_server import Reply, anthropic_reply, openai_reply
@@ -57,3 +61,20 @@ def test_a_coverage_report_or_a_profile_is_read_or_refused(text):
         assert not any(set(each["lines"]) & set(each["ran"]) for each in read_lcov(text))
     with suppress(ValueError):
         assert all(0 < each["share"] <= 1 for each in read_folded_stacks(text))
+
+
+COVERED = {"executed_lines": [1], "missing_lines": [2], "missing_branches": [[1, 2]]}
+COVERAGE = {"meta": {}, "files": {"a.py": COVERED}}
+
+
+@given(
+    with_one_value_changed(COVERAGE)
+    | with_one_value_changed(COVERED).map(lambda each: COVERAGE | {"files": {"a.py": each}}),
+    st.booleans(),
+)
+def test_a_coverage_json_fits_the_maps_schema_or_fails_its_task(report, as_row):
+    is_row = as_row and isinstance(report, dict)
+    payload = report if is_row else {"path": "coverage.json", "text": json.dumps(report)}
+    with suppress(TaskFailed):
+        found = mapping.work(Task("coverage.json", "map", 0, payload), None)
+        assert parse_result(json.dumps(found), Schema(MAP)) == found

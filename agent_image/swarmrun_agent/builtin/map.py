@@ -19,7 +19,7 @@ from swarmrun_agent.markdown import code
 from swarmrun_agent.sharing.reports import Files, Results
 from swarmrun_agent.workers.handler import Context
 
-_GO_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
+_GO_MODULE = re.compile(r'^[ \t]*module[\s(]+["`]?([^\s"`()]+)', re.MULTILINE)
 
 
 def work(task: Task, ctx: Context) -> dict[str, Any]:
@@ -41,7 +41,7 @@ def work(task: Task, ctx: Context) -> dict[str, Any]:
     return {
         "file": path,
         "language": language_of(path),
-        "goModule": module[1] if name == "go.mod" and (module := _GO_MODULE.search(text)) else None,
+        "goModule": _go_module(text) if name == "go.mod" else None,
         "syntaxErrors": found.syntax_errors,
         "symbols": msgspec.to_builtins(found.symbols),
         "imports": msgspec.to_builtins(found.imports),
@@ -49,6 +49,11 @@ def work(task: Task, ctx: Context) -> dict[str, Any]:
         "coverage": coverage,
         "profile": profile,
     }
+
+
+def _go_module(go_mod: str) -> str | None:
+    declared = _GO_MODULE.search(re.sub("//.*", "", go_mod))
+    return declared[1] if declared else None
 
 
 def report(results: Results, files: Files) -> str:
