@@ -22,7 +22,7 @@ RUN python -m venv /opt/swarmrun \
     && pip install --no-cache-dir -c /opt/constraints.txt -r /opt/requirements.txt
 
 FROM dependencies AS build
-RUN pip install --no-cache-dir hatchling
+RUN pip install --no-cache-dir -c /opt/constraints.txt hatchling
 COPY . /src
 # The README is only the wheel's description, and editing it should not rebuild the image.
 RUN touch /src/README.md \

@@ -12,7 +12,8 @@ from ruamel.yaml import YAML
 from swarmrun.spec.crd import crd_yaml
 
 ROOT = Path(__file__).parents[2]
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+PROJECT = PYPROJECT["project"]
 
 
 @pytest.mark.parametrize("path", ["crds/swarmrun.yaml", "helm/swarmrun/files/crd.yaml"])
@@ -27,8 +28,7 @@ def test_the_chart_has_the_projects_version():
 def test_the_images_dependencies_are_pinned():
     lines = (ROOT / "constraints.txt").read_text().splitlines()
     pins = dict(line.split(";")[0].strip().split("==") for line in lines if not line.startswith("#"))
-    for needed in map(
-        Requirement, chain(PROJECT["dependencies"], *PROJECT["optional-dependencies"].values())
-    ):
+    to_build, extras = PYPROJECT["build-system"]["requires"], PROJECT["optional-dependencies"].values()
+    for needed in map(Requirement, chain(to_build, PROJECT["dependencies"], *extras)):
         if needed.name != PROJECT["name"]:
             assert pins[canonicalize_name(needed.name)] in needed.specifier, "renew constraints.txt"
