@@ -121,10 +121,18 @@ class ModelServer:
 
     def stop(self):
         if self._thread.is_alive():
-            self.on_its_loop(self._runner.cleanup())
+            self.on_its_loop(self._close())
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
+
+    async def _close(self):
+        await self._runner.cleanup()
+        # That leaves the handlers whose callers have gone.
+        left = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in left:
+            task.cancel()
+        await asyncio.gather(*left, return_exceptions=True)
 
     async def _ledger(self, _):
         return web.json_response(

@@ -1,6 +1,5 @@
 import json
 
-import psutil
 import pytest
 
 from swarmrun.client import Swarm
@@ -68,8 +67,10 @@ def test_an_open_run_does_what_is_dispatched_and_emits_every_coordinator_event(m
 def test_a_stopped_run_keeps_what_was_dispatched_and_resumes(manifest, swarm):
     run = Swarm.start(manifest, swarm.output)
     tasks = [run.dispatch({"n": n}) for n in (1, 2, 3)]
+    processes = wait_for(lambda: children("agent")) + children("monitor")
     assert run.stop().phase == "Suspended"
-    assert not [child for child in psutil.Process().children() if "swarmrun_agent" in str(child.cmdline())]
+    assert not [each for each in processes if each.is_running()]
+    assert not children("agent") + children("monitor")
     with Swarm.start(manifest, swarm.output) as run:
         assert [run.wait_for_task(task).result for task in tasks] == [6, 3, 2]
     assert run.status().phase == "Succeeded"
