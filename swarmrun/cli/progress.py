@@ -56,6 +56,8 @@ class Progress:
         elif now - self._logged_at >= _LOG_SECONDS or (status.message and not self._shown.message):
             self._console.print(Text(line), soft_wrap=True)
             self._logged_at = now
+        else:
+            return  # It is still news when the next line is due.
         self._shown = status
 
     def _describe(self, status: Status, done: int) -> str:

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from rich.console import Console
 
+from swarmrun.cli import progress as reporting
 from swarmrun.cli.watch import panel
 from swarmrun.local.workspace import is_in_use
 from swarmrun.spec import Phase, Status
@@ -47,6 +48,19 @@ def test_a_terminal_follows_a_run_to_its_end(swarm, model):
     assert b"Partial (TasksFailed)" in shown
     again = swarmrun("watch", swarm.output)
     assert (again.exit_code, again.stdout) == (3, swarmrun("status", swarm.output).stdout)
+
+
+def test_a_log_gets_a_change_that_came_too_soon_after_its_last_line(monkeypatch):
+    console, status = Console(force_terminal=False), Status(phase=Phase.RUNNING, tasks=TaskCounts(total=9))
+    progress = reporting.Progress(console)
+
+    def logged(pause):
+        monkeypatch.setattr(reporting, "_LOG_SECONDS", pause)
+        with console.capture() as captured:
+            progress.show(status)
+        return "0/9 done" in captured.get()
+
+    assert [logged(3600), logged(0), logged(0)] == [False, True, False]
 
 
 def test_the_panel_shows_users_text_as_text_and_fits_any_number_of_agents():
