@@ -19,7 +19,7 @@ from swarmrun.cluster.conventions import (
     output_claim_name,
 )
 from swarmrun.cluster.pod_state import is_ready, is_terminating
-from swarmrun.errors import SwarmError
+from swarmrun.errors import Forbidden, SwarmError
 from swarmrun.launch import CONTROL_PORT
 from swarmrun.remote.access import is_bucket
 from swarmrun.spec import Phase, Status
@@ -118,12 +118,18 @@ class ClusterRun:
 
     def _output_claim(self, run: KubeObject | None) -> KubeObject:
         cluster = self.cluster
-        claim = cluster.get("PersistentVolumeClaim", output_claim_name(self.name))
+        absent = f"namespace {cluster.namespace} has no run named {self.name}"
+        try:
+            claim = cluster.get("PersistentVolumeClaim", output_claim_name(self.name))
+        except Forbidden as error:
+            if run:
+                raise
+            raise Forbidden(f"{absent}. Asked for a deleted run's output, {error}") from None
         readable = claim and READER_IMAGE_ANNOTATION in claim["metadata"].get("annotations", {})
         if claim and readable and not is_terminating(claim):
             return claim
         if not run:
-            raise SwarmError(f"namespace {cluster.namespace} has no run named {self.name}, nor its output")
+            raise SwarmError(f"{absent}, nor its output")
         status = _status_of(run)
         why = status.message or status.reason
         raise SwarmError(f"{self.name} has no output volume. It is {status.phase}: {why}")

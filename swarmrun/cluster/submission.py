@@ -52,16 +52,24 @@ def submit(
     with tempfile.TemporaryDirectory() as scratch:
         uploads = _pack_inputs(spec, document["spec"], home, Path(scratch))
         applied = run.cluster.apply(document)
-        if handlers:
-            owner = {key: applied[key] for key in ("apiVersion", "kind")}
-            handlers["metadata"]["ownerReferences"] = [
-                owner | {"name": run.name, "uid": applied["metadata"]["uid"]}
-            ]
-            run.cluster.apply(handlers)
-        give_up_at = time.monotonic() + seconds(spec.termination.startup_deadline)
-        for upload in uploads:
-            _upload(run, upload, applied["metadata"]["generation"], give_up_at, tell)
+        try:
+            if handlers:
+                run.cluster.apply(_owned(handlers, applied))
+            give_up_at = time.monotonic() + seconds(spec.termination.startup_deadline)
+            for upload in uploads:
+                _upload(run, upload, applied["metadata"]["generation"], give_up_at, tell)
+        except Forbidden as error:
+            raise Forbidden(
+                f"{error}. The run {run.name} is applied, and waits for its files until its start-up "
+                "deadline; submit it again with that right, or have it deleted"
+            ) from None
     return run
+
+
+def _owned(belonging: KubeObject, run: KubeObject) -> KubeObject:
+    owner = {key: run[key] for key in ("apiVersion", "kind")}
+    owner |= {key: run["metadata"][key] for key in ("name", "uid")}
+    return belonging | {"metadata": belonging["metadata"] | {"ownerReferences": [owner]}}
 
 
 def _inline_certificates(spec: dict[str, Any], home: Path) -> None:
@@ -148,8 +156,8 @@ def _upload(
             with packed.open("rb") as content:
                 if execute(run.cluster, run.monitor_pod(), command, io.BytesIO(), content) == 0:
                     return
-        except Forbidden as error:
-            raise Forbidden(f"the run waits for its inputs, which you may not upload: {error}") from None
+        except Forbidden:
+            raise
         except (ConnectionError, SwarmError) as error:
             why = str(error)
         hindrance = _hindrance(run, status, tries)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from swarmrun.cluster import ClusterRun
-from swarmrun.errors import OutputError
+from swarmrun.errors import OutputError, SwarmError
 from swarmrun.outputs.journal import Journal, Seal
 from swarmrun.outputs.layout import Selection
 from swarmrun.outputs.reader import OutputReader
@@ -26,7 +26,7 @@ from swarmrun.views.wording import held_back
 RECORD_BYTES = 500_000
 # A monitor commits every ten seconds, which is too seldom only for the charts of a young run.
 _YOUNG_MS, _COMMIT_SECONDS = 300_000, 2.0
-_COPY_SECONDS = 5.0
+_COPY_SECONDS, _LONGEST_PAUSE_SECONDS = 5.0, 300.0
 
 
 class LiveView:
@@ -67,6 +67,7 @@ class LiveView:
         self._copied_for: object = None
         self._committed_for: TaskCounts | None = None
         self._copied_at = self._committed_at = -math.inf
+        self._failure, self._pause = "", 0.0
 
     def _refresh(self) -> None:
         run = self._run
@@ -100,14 +101,27 @@ class LiveView:
             due = time.monotonic() - self._copied_at >= _COPY_SECONDS
         else:
             due = status.phase is not Phase.PENDING and state != self._copied_for
+        # The page asks again each second, and each try may start a pod.
+        if self._failure and time.monotonic() - self._copied_at < self._pause:
+            raise OutputError(self._failure)
         if not (due and status.started_at):
             return
+        try:
+            self._fetch_commits(run)
+            self._copied_for, self._failure, self._pause = state, "", 0.0
+        except SwarmError as error:
+            self._failure = str(error)
+            self._pause = min(2 * self._pause or _COPY_SECONDS, _LONGEST_PAUSE_SECONDS)
+            raise
+        finally:
+            self._copied_at = time.monotonic()
+
+    def _fetch_commits(self, run: ClusterRun) -> None:
         with tempfile.TemporaryFile() as archive:
             if run.run_command("journal", ["--after", str(self._journal.commits)], archive):
                 raise OutputError(f"cannot read the output of {run.name}")
             archive.seek(0)
             unpack(archive, self._journal.store)
-        self._copied_for, self._copied_at = state, time.monotonic()
 
 
 def _seal(journal: Journal) -> Seal | None:

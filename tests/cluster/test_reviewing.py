@@ -1,10 +1,9 @@
 """A built-in worker on the cluster, reviewed and approved from the live page, and exported."""
 
 import json
-import subprocess
 
 from tests.cluster.driver import swarm_run
-from tests.cluster.hosts import call
+from tests.cluster.live_page import live_page
 from tests.cluster.reviewer import reviewer, reviewers_command
 from tests.cluster.rights import documented_rules
 
@@ -22,20 +21,11 @@ def test_a_code_map_is_read_and_approved_on_the_live_page(namespace, tmp_path):
     assert namespace.swarmrun("submit", str(tmp_path / "run.yaml")).returncode == 0
     assert namespace.swarmrun("watch", "mapped").returncode == 4
 
-    with subprocess.Popen(
-        reviewers_command(namespace, tmp_path, "ui", "mapped"), stdout=subprocess.PIPE, text=True
-    ) as ui:
-        try:
-            origin, token = ui.stdout.readline().strip().split("/#")
-            curl = [*namespace.cluster.prefix, "curl", "-sSf", "--max-time", "120"]
-            curl += ["-H", f"Authorization: Bearer {token}", "-H", f"Origin: {origin}"]
-            page = json.loads(call(*curl, f"{origin}/snapshot"))
-            assert page["digest"] == namespace.status("mapped")["audit"]["digest"]
-            assert "total" in call(*curl, f"{origin}/records")
-            decision = json.dumps({"verdict": "Approved", "digest": page["digest"]})
-            call(*curl, "-H", "Content-Type: application/json", "--data", decision, f"{origin}/decision")
-        finally:
-            ui.terminate()
+    with live_page(namespace, reviewers_command(namespace, tmp_path, "ui", "mapped")) as ask:
+        digest = ask("snapshot")["digest"]
+        assert digest == namespace.status("mapped")["audit"]["digest"]
+        assert "total" in str(ask("records")["records"])
+        assert "error" not in ask("decision", {"verdict": "Approved", "digest": digest})
 
     assert namespace.swarmrun("watch", "mapped").returncode == 0
     assert namespace.status("mapped")["phase"] == "Succeeded"

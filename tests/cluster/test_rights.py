@@ -8,6 +8,7 @@ import uuid
 import pytest
 
 from tests.cluster.driver import eventually, swarm_run
+from tests.cluster.live_page import live_page
 from tests.cluster.rights import Account, documented_rules
 
 CLIENT = """
@@ -21,26 +22,29 @@ print(swarm.wait_for_task(swarm.dispatch({"word": "late"}), timeout=120).result,
 
 @pytest.fixture
 def with_rights(namespace, tmp_path):
-    def run(command, *uses, without=None):
+    def signed_in(command, *uses, without=None):
         rules = documented_rules("`status`", *uses)
         account = Account(namespace, f"user-{uuid.uuid4().hex[:8]}")
         account.allow(namespace, [rule for rule in rules if rule["resources"] != [without]])
-        return subprocess.run(
-            account.signed_in(command, tmp_path), capture_output=True, text=True, timeout=120
-        )
+        return account.signed_in(command, tmp_path)
 
-    return run
+    return signed_in
+
+
+def finished(command):
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
 
 def test_a_run_is_submitted_used_and_read_with_the_least_rights(namespace, with_rights, tmp_path):
     def succeeds(command, *uses):
-        done = with_rights(command, *uses)
+        done = finished(with_rights(command, *uses))
         assert done.returncode == 0, done.stderr
         return done.stdout
 
     def is_refused(command, *uses, without):
-        done = with_rights(command, *uses, without=without)
+        done = finished(with_rights(command, *uses, without=without))
         assert done.returncode and f'resource "{without}"' in done.stderr, done.stderr
+        return done.stderr
 
     (tmp_path / "words.csv").write_text("word\nearly\n")
     (tmp_path / "mine.py").write_text("def shout(task, ctx): return task.payload['word'].upper()")
@@ -50,8 +54,11 @@ def test_a_run_is_submitted_used_and_read_with_the_least_rights(namespace, with_
     swarmrun = namespace.swarmrun_command
     client = [*namespace.cluster.prefix, sys.executable, "-c", CLIENT, namespace.name]
 
-    for missing in ("pods", "pods/exec"):
-        is_refused(swarmrun("submit", manifest), "`submit`", without=missing)
+    assert "has no run named least" in is_refused(
+        swarmrun("status", "least"), without="persistentvolumeclaims"
+    )
+    for missing in ("configmaps", "pods", "pods/exec"):
+        assert "least is applied" in is_refused(swarmrun("submit", manifest), "`submit`", without=missing)
     succeeds(swarmrun("submit", manifest), "`submit`")
     namespace.await_status("least", lambda status: status["phase"] == "Running")
     assert "Running" in succeeds(swarmrun("status", "least"))
@@ -65,3 +72,9 @@ def test_a_run_is_submitted_used_and_read_with_the_least_rights(namespace, with_
     is_refused(swarmrun("results", "least"), "`results`", "reader pod", without="pods/attach")
     assert "LATE" in succeeds(swarmrun("results", "least"), "`results`", "reader pod")
     assert "stopped" in succeeds(swarmrun("audit", "least", "--show", "events"), "`audit`", "reader pod")
+
+    ui = with_rights(swarmrun("ui", "least"), "`ui`", "reader pod", without="pods/attach")
+    with live_page(namespace, ui) as ask:
+        refusal, again = ask("snapshot")["error"], ask("snapshot")["error"]
+    assert "pods/attach" in refusal and "least-reader-" in refusal
+    assert again == refusal, "the second look started another pod"
