@@ -112,7 +112,9 @@ class ModelServer:
                 await site.stop()
             for connection in self._runner.server.connections:
                 # One that is idle would stay open after close(), and swallow its next request.
-                connection.force_close() if connection._waiter else connection.close()
+                # One whose request has just come is not idle: that call will be billed.
+                is_idle = connection._waiter and not connection._waiter.done()
+                connection.force_close() if is_idle else connection.close()
 
         self.on_its_loop(close())
 
