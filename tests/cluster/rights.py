@@ -40,13 +40,14 @@ class Account:
     def allow(self, namespace, rules):
         role = {"apiVersion": f"{RBAC}/v1", "kind": "Role", "metadata": {"name": self.name}, "rules": rules}
         namespace.apply(role, binding(self.name, self.user, "Role"))
-        last = rules[-1]
-        resource, _, subresource = last["resources"][0].partition("/")
-        asked = {"group": last["apiGroups"][0], "resource": resource, "subresource": subresource}
-        asked |= {"verb": last["verbs"][0], "namespace": namespace.name}
-        review = {"spec": {"user": self.user, "resourceAttributes": asked}}
+        eventually(lambda: self.may(rules[-1]["verbs"][0], rules[-1]["resources"][0], namespace.name))
+
+    def may(self, verb, resource, namespace=""):
+        resource, _, subresource = resource.partition("/")
+        asked = {"group": API_GROUPS.get(resource, ""), "resource": resource, "subresource": subresource}
+        review = {"user": self.user, "resourceAttributes": asked | {"verb": verb, "namespace": namespace}}
         reviews = "apis/authorization.k8s.io/v1/subjectaccessreviews"
-        eventually(lambda: namespace.api.request("POST", reviews, review)["status"]["allowed"])
+        return self.namespace.api.request("POST", reviews, {"spec": review})["status"]["allowed"]
 
     def signed_in(self, command, folder):
         """A command for the cluster's host, changed to have this account's credentials."""

@@ -7,8 +7,9 @@ import pytest
 
 from swarmrun.cluster.paths import MERGE
 from tests.cluster import installation
-from tests.cluster.driver import SYSTEM, core_object, eventually, swarm_run
+from tests.cluster.driver import SYSTEM, Namespace, core_object, eventually, swarm_run
 from tests.cluster.hosts import ROOT
+from tests.cluster.rights import Account
 
 RUN = swarm_run(
     "endless",
@@ -21,13 +22,7 @@ CODE = core_object("ConfigMap", "code", data={"handlers.py": "import time\ndef w
 
 
 def operator_may(cluster, verb, resource, namespace=""):
-    asked = {"verb": verb, "resource": resource, "namespace": namespace}
-    user = f"system:serviceaccount:{SYSTEM}:swarmrun-operator"
-    path, review = (
-        "apis/authorization.k8s.io/v1/subjectaccessreviews",
-        {"user": user, "resourceAttributes": asked},
-    )
-    return cluster.api.request("POST", path, {"spec": review})["status"]["allowed"]
+    return Account(Namespace(cluster, SYSTEM), "swarmrun-operator").may(verb, resource, namespace)
 
 
 def test_wrong_values_are_refused(cluster):
