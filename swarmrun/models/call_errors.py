@@ -7,7 +7,7 @@ from typing import NamedTuple
 import aiohttp
 
 from swarmrun.models.auth.shared.credential import NoCredential
-from swarmrun.models.connection import Response
+from swarmrun.models.prepared_post import Response
 from swarmrun.models.rate_limit_headers import retry_after
 
 RATE_LIMITED, OVERLOADED = "RateLimited", "ServerOverloaded"

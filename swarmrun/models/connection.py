@@ -2,7 +2,6 @@
 
 import ssl
 import urllib.request
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,21 +15,13 @@ from swarmrun.errors import ManifestError
 from swarmrun.models.auth.shared.credential import Credential
 from swarmrun.models.auth.shared.identity import CloudIdentity
 from swarmrun.models.key_file import KeyFile
+from swarmrun.models.prepared_post import PreparedPost, Response
 from swarmrun.models.providers import Provider
 
 KEY_PLACEHOLDER = "$API_KEY"
-MAX_REPLY_BYTES = 32 * 2**20
 _CONNECT_SECONDS, _SILENCE_SECONDS = 20, 300
 # Common servers drop an idle connection after five seconds, perhaps just as a request is written to it.
 _KEEPALIVE_SECONDS = 4
-
-
-class Response(NamedTuple):
-    """A server's HTTP response, read in full."""
-
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
 
 
 class ModelAccess(NamedTuple):
@@ -65,12 +56,13 @@ class ModelConnection:
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
+        self._post = self._prepare(self._headers)
 
     async def post(self, body: bytes) -> Response:
         if self._key_file:
             self._take_rotated_key(self._key_file)
         if not self._identity:
-            return await self._post(body, self._headers)
+            return await self._post.send(body)
         credential = await self._identity.credential()
         response = await self._post_as(credential, body)
         if not _refuses_the_token(response):
@@ -98,6 +90,7 @@ class ModelConnection:
         if (key := file.poll()) and key != self._keys[-1]:
             self._keys.append(key)
             self._headers = _headers(self.provider, key)
+            self._post = self._prepare(self._headers)
 
     async def responds(self, seconds: float) -> bool:
         """Whether the server gives any answer at all in time to a request that costs nothing."""
@@ -111,17 +104,10 @@ class ModelConnection:
     async def _post_as(self, credential: Credential, body: bytes) -> Response:
         headers = self._headers.copy()
         headers.update(credential.headers(self.url, body))
-        return await self._post(body, headers)
+        return await self._prepare(headers).send(body)
 
-    async def _post(self, body: bytes, headers: CIMultiDict[str]) -> Response:
-        # A redirect would carry the key and the task's data to an address that nobody chose.
-        async with self._session.post(
-            self.url, data=body, headers=headers, proxy=self._proxy, allow_redirects=False
-        ) as response:
-            reply = await response.content.readany()
-            if not response.content.at_eof():
-                reply = await _read_rest(response.content, bytearray(reply))
-            return Response(response.status, response.headers, reply)
+    def _prepare(self, headers: CIMultiDict[str]) -> PreparedPost:
+        return PreparedPost(self._session, self.url, headers, self._proxy)
 
     def redact(self, text: str) -> str:
         """Removes the API key or the token, since servers quote a bad one back at the caller."""
@@ -145,14 +131,6 @@ def _headers(provider: Provider, key: str | None) -> CIMultiDict[str]:
         headers["Authorization"] = f"Bearer {key}"
     headers.update({name: each.replace(KEY_PLACEHOLDER, key or "") for name, each in configured.items()})
     return headers
-
-
-async def _read_rest(content: aiohttp.StreamReader, reply: bytearray) -> bytes:
-    async for chunk in content.iter_any():
-        reply += chunk
-        if len(reply) > MAX_REPLY_BYTES:
-            raise aiohttp.ClientPayloadError(f"the reply has over {MAX_REPLY_BYTES:,} bytes")
-    return bytes(reply)
 
 
 def _proxy_from_environment(url: URL) -> str | None:

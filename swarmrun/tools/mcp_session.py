@@ -17,7 +17,8 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CallToolResult
 
-from swarmrun.models.connection import KEY_PLACEHOLDER, MAX_REPLY_BYTES
+from swarmrun.models.connection import KEY_PLACEHOLDER
+from swarmrun.models.prepared_post import MAX_REPLY_BYTES
 from swarmrun.spec.models import SecretKeyRef
 from swarmrun.spec.tools import McpServer
 from swarmrun.tools import mcp_supervisor

@@ -7,7 +7,7 @@ import pytest
 from swarmrun.common import limited_subprocess, nesting
 from swarmrun.inputs import limits
 from swarmrun.manifest import yaml_file
-from swarmrun.models import connection, media
+from swarmrun.models import media, prepared_post
 from swarmrun.prompts import sandbox, schemas
 from swarmrun.spec import pipelines, shared_calls
 from swarmrun.storage import attachment_folder
@@ -34,7 +34,7 @@ ROWS = {
     "CPU time to read": [limited_subprocess.BASE_SECONDS],
     "A commit": [limits.MAX_REPOSITORY_FILES],
     "One use of a template": [sandbox.MAX_SECONDS, sandbox.MAX_MADE_CHARS, sandbox.MAX_NUMBER_BITS],
-    "A model's reply": [connection.MAX_REPLY_BYTES],
+    "A model's reply": [prepared_post.MAX_REPLY_BYTES],
     "A result": [task_runner.MAX_RESULT_BYTES, nesting.MAX_DEPTH, vote_runner.MAX_NESTING],
     "What one `ctx.recall`": [memory.ANSWER_BYTES],
     "[Pipelines]": [pipelines.MAX_STAGES],

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from multidict import CIMultiDict
 
 from swarmrun.models.call_errors import of_malformed
-from swarmrun.models.connection import Response
+from swarmrun.models.prepared_post import Response
 from swarmrun.models.rate_limit_headers import LONGEST_WAIT, advertised_rates, retry_after
 from swarmrun.models.replies import without_reasoning
 

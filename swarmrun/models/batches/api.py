@@ -15,7 +15,8 @@ from swarmrun.models import call_errors
 from swarmrun.models.auth.shared.credential import NoCredential
 from swarmrun.models.auth.shared.identity import CloudIdentity
 from swarmrun.models.call_errors import Blame, CallError
-from swarmrun.models.connection import MAX_REPLY_BYTES, ModelAccess, ModelConnection, Response
+from swarmrun.models.connection import ModelAccess, ModelConnection
+from swarmrun.models.prepared_post import MAX_REPLY_BYTES, Response
 from swarmrun.models.providers import PROVIDERS, Completion
 from swarmrun.spec import Model
 
