@@ -14,6 +14,7 @@ from swarmrun.launch.config import RunConfig
 from swarmrun.models.client import ModelClient
 from swarmrun_agent.agent.call_log_client import CallLogClient
 from swarmrun_agent.agent.outbox import Outbox
+from swarmrun_agent.agent.spacing import wait_for_turn
 from swarmrun_agent.agent.task_runner import TaskRunner
 from swarmrun_agent.agent.telemetry.agent_telemetry import AgentTelemetry
 from swarmrun_agent.agent.workers import LoadedWorker
@@ -23,10 +24,6 @@ BUSY_SECONDS, IDLE_SECONDS = 5.0, 30.0
 ASK_AGAIN_SECONDS = 0.05
 RECONNECT_SECONDS = 0.2
 TICK_SECONDS = 0.1
-# An exchange costs as much as several calls, so a busy agent spaces them out. A slot then stands empty for
-# half that time between two tasks, which is kept to a small share of the time that a call takes.
-BUSY_FROM_ATTEMPTS = 16
-SPACING_SHARE, SHORTEST_SPACING, LONGEST_SPACING = 0.02, 0.012, 0.05
 STUCK_GRACE_SECONDS = 10
 # A stopping agent waits this long for Redis, if Redis is gone for good or nothing would be lost.
 # Kubernetes looks into a namespace that is being deleted after 5 and 10 s, and then not for minutes.
@@ -58,7 +55,7 @@ class ExchangeLoop:
             each.settings.timeout_seconds for each in workers.values()
         )
         self._sequence = 0
-        self._exchanged_at, self._followed_up = 0.0, False
+        self._followed_up = False
         self._cancel_at: float | None = None
         self._surplus = self.dismissed = False
 
@@ -99,7 +96,7 @@ class ExchangeLoop:
         return self._cancel_at is not None or self._surplus or self.runner.has_stuck_thread
 
     async def _exchange(self) -> Reply:
-        self._sequence, self._exchanged_at = self._sequence + 1, time.monotonic()
+        self._sequence += 1
         request = Exchange(*self._registration, self._sequence)
         self._outbox.pack(request)
         request.notice = next(filter(None, (client.outage for client in self._clients.values())), None)
@@ -143,9 +140,7 @@ class ExchangeLoop:
             alarm = asyncio.get_running_loop().call_later(longest, changed.set)
             await changed.wait()
             alarm.cancel()
-        if len(self.runner.attempts) >= BUSY_FROM_ATTEMPTS:
-            spacing = min(max(SHORTEST_SPACING, SPACING_SHARE * self._outbox.latency), LONGEST_SPACING)
-            await asyncio.sleep(self._exchanged_at + spacing - time.monotonic())
+        await wait_for_turn(len(self.runner.attempts), self._outbox.latency)
 
     async def _listen(self) -> None:
         seen = b"0"
