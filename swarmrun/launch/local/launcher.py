@@ -26,6 +26,7 @@ from swarmrun.launch.config import (
     RunConfig,
 )
 from swarmrun.launch.local import job_control
+from swarmrun.launch.local.agent_sizes import fitted_to_machine
 from swarmrun.launch.local.child import Child
 from swarmrun.launch.local.redis_server import find_redis, redis_command
 from swarmrun.launch.local.workspace import clear, mark_stopping, workspace, write_fault
@@ -39,7 +40,8 @@ from swarmrun.spec import Phase, Status, SwarmRun
 from swarmrun.spec.tools import tool_keys
 from swarmrun.telemetry.tracing import asked_tracing, import_before_forking
 
-TICK_SECONDS = 0.05
+# The launcher looks at the run less often as the run ages, which delays its end by a hundredth at most.
+SHORTEST_TICK, LONGEST_TICK, TICK_SHARE = 0.05, 0.25, 0.01
 _CRASH_LOOP_EXITS, _CRASH_LOOP_SECONDS = 5, 20
 _STOP_SECONDS = 20
 
@@ -48,7 +50,7 @@ def local_config(
     manifest: SwarmRun, home: Path, output: Path | str | None, *, retry_failed: bool = False
 ) -> RunConfig:
     """Builds a local run's configuration. `output`, a folder or a URL, overrides spec.output.uri."""
-    spec, uri = manifest.spec, manifest.spec.output.uri
+    spec, uri = fitted_to_machine(manifest.spec), manifest.spec.output.uri
     if "://" in str(output):
         if not is_bucket(output):
             raise OutputError(
@@ -198,14 +200,14 @@ class _Launcher:
             await asyncio.sleep(0.005)
 
     async def _watch(self, on_status: Callable[[Status], None]) -> Status:
-        status = Status()
+        status, began = Status(), time.monotonic()
         while not status.phase.at_rest and not self._stopping.is_set():
             self._ensure_services()
             await self._reap_agents()
             # An earlier run's tasks may be another manifest's, until the monitor has accepted this one.
             if status.started_at or not self._found_board:
                 await self._scale(status)
-            await asyncio.sleep(TICK_SECONDS)
+            await asyncio.sleep(min(LONGEST_TICK, max(SHORTEST_TICK, TICK_SHARE * (time.monotonic() - began))))
             try:
                 latest = await self._board.status() or status
                 # A monitor that is starting again knows nothing yet, and must not shrink the swarm.
