@@ -2,10 +2,13 @@
 
 from pydantic import Field
 
+from swarmrun.common.urls import host_of
 from swarmrun.spec.base import CamelModel
 
 # A run has this reason while it has nothing for an agent to do until a batch ends.
 WAITING_FOR_BATCHES = "WaitingForBatches"
+# These vendors copy OpenAI's API for live calls, but have batch APIs of their own design.
+_OTHER_BATCH_APIS = {"together.ai": "Together", "together.xyz": "Together", "mistral.ai": "Mistral"}
 
 
 def batch_obstacle(provider: str, auth: str | None, addresses: list[str]) -> str | None:
@@ -15,6 +18,9 @@ def batch_obstacle(provider: str, auth: str | None, addresses: list[str]) -> str
     is_vertex = addresses[0].rstrip("/").endswith("/publishers/anthropic")
     if auth in ("aws", "google") or is_vertex or (auth and provider == "anthropic"):
         return "that cloud has neither OpenAI's nor Anthropic's batch API for this model"
+    domain = ".".join(host_of(addresses[0]).rstrip(".").split(".")[-2:])
+    if vendor := _OTHER_BATCH_APIS.get(domain):
+        return f"{vendor}'s batch API differs from OpenAI's and is not supported; remove `batch: true`"
     return None
 
 

@@ -179,8 +179,21 @@ async def test_anthropics_batch_is_not_mistaken_for_another_of_the_same_size(mod
             {"baseURL": "http://127.0.0.1:1", "auth": "azure", "provider": "anthropic"},
             "that cloud has neither",
         ),
+        ({"baseURL": "https://api.together.xyz/v1"}, "Together's batch API differs"),
+        ({"baseURL": "https://API.together.ai:443/v1/"}, "Together's batch API differs"),
+        ({"baseURL": "https://api.mistral.ai/v1"}, "Mistral's batch API differs"),
+        (
+            {"baseURL": "https://api.eu.mistral.ai/v1", "provider": "openai-embeddings"},
+            "remove `batch: true`",
+        ),
     ],
 )
 def test_a_model_that_cannot_have_batches_is_refused(fields, advice):
     with pytest.raises(ValidationError, match=advice):
         Model.model_validate({"name": "m", "model": "m", "batch": True} | fields)
+    Model.model_validate({"name": "m", "model": "m", "batch": False} | fields)
+
+
+@pytest.mark.parametrize("address", ["https://mistral.ai.example/v1", "https://gateway.example/mistral.ai"])
+def test_a_gateway_that_is_named_after_a_vendor_may_have_batches(address):
+    assert Model.model_validate({"name": "m", "model": "m", "batch": True, "baseURL": address}).batch
