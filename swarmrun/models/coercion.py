@@ -7,6 +7,7 @@ from typing import Any
 import jsonschema_rs
 import msgspec
 
+from swarmrun.prompts.schema_references import DEFINITIONS, ref_target
 from swarmrun.prompts.schemas import Schema
 
 _LITERAL = re.compile(r"true|false|-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?")
@@ -21,7 +22,7 @@ class Coercer:
 
     def __init__(self, schema: dict[str, Any]) -> None:
         self._root = schema
-        self._definitions = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
+        self._definitions = {key: schema[key] for key in DEFINITIONS if key in schema}
         self._validators: dict[int, Schema | None] = {}
 
     def coerce(self, value: Any) -> Any:
@@ -41,7 +42,7 @@ class Coercer:
         return cache[key][1]
 
     def _correct_uncached(self, value: Any, node: dict[str, Any], cache: dict[Any, Any]) -> Any:
-        for part in (self._ref_target(node), *node.get("allOf", ())):
+        for part in (ref_target(node, self._root), *node.get("allOf", ())):
             value = self._correct(value, part, cache)
         choices = node.get("anyOf") or node.get("oneOf") or ()
         if choices and not any(self._fits(value, choice) for choice in choices):
@@ -67,13 +68,6 @@ class Coercer:
                 meanings.append(msgspec.json.decode(value))
             return _only([each for each in meanings if self._fits(each, node)], value)
         return value
-
-    def _ref_target(self, node: dict[str, Any]) -> Any:
-        start, *steps = node.get("$ref", "").split("/")
-        target: Any = self._root if start == "#" else None
-        for step in steps:
-            target = target.get(step) if isinstance(target, dict) else None
-        return target
 
     def _fits(self, value: Any, node: Any) -> bool:
         """A part of the schema that cannot be checked by itself takes any value, so nothing is changed."""

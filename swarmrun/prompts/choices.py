@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from swarmrun.prompts.schema_references import ref_target
+
 WHOLE_RESULT = "result"
 
 
@@ -20,7 +22,6 @@ def _choices(field: Any, schema: dict[str, Any]) -> list[Any]:
     options = [each for each in field.get("anyOf", [field]) if isinstance(each, dict)]
     values: list[Any] = []
     for given in options:
-        option = schema.get("$defs", {}).get(given.get("$ref", "").removeprefix("#/$defs/"), given)
-        if isinstance(option, dict):
-            values += option.get("enum") or ([True, False] if "boolean" in option.get("type", ()) else [])
+        option = ref_target(given, schema) or given
+        values += option.get("enum") or ([True, False] if "boolean" in option.get("type", ()) else [])
     return values

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from swarmrun.common.text import as_text
+from swarmrun.prompts.schema_references import DEFINITIONS
 from swarmrun.prompts.templates import system_prompt
 
 _RULE = (
@@ -14,7 +15,6 @@ _RULE = (
     "Reply with only a JSON object that has every row's key, and as its value that row's answer"
 )
 _LOOKS_LIKE_A_ROW = re.compile(r"<[\s/]*row", re.IGNORECASE)
-_DEFINITIONS = ("$defs", "definitions")
 _ANSWER = "rowAnswer"
 TEXT_ANSWER = {"type": "string"}
 
@@ -43,7 +43,7 @@ def _fenced_row(key: str, text: str) -> str:
 def pack_schema(schema: dict[str, Any] | None, count: int) -> dict[str, Any]:
     """Requires each key, so a server that enforces schemas can neither skip a row nor invent one."""
     answer = _with_moved_root(schema or TEXT_ANSWER)
-    definitions = {place: answer.pop(place) for place in _DEFINITIONS if place in answer}
+    definitions = {place: answer.pop(place) for place in DEFINITIONS if place in answer}
     definitions["$defs"] = definitions.get("$defs", {}) | {_ANSWER: answer}
     keys = row_keys(count)
     properties = {key: {"$ref": f"#/$defs/{_ANSWER}"} for key in keys}
@@ -58,6 +58,6 @@ def _with_moved_root(node: Any) -> Any:
         return node
     moved = {key: _with_moved_root(each) for key, each in node.items()}
     path = str(node.get("$ref")).split("/")
-    if path[0] == "#" and not (path[1:] and path[1] in _DEFINITIONS):
+    if path[0] == "#" and not (path[1:] and path[1] in DEFINITIONS):
         moved["$ref"] = "/".join(["#/$defs", _ANSWER, *path[1:]])
     return moved

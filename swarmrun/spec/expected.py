@@ -9,6 +9,7 @@ from pydantic import Field
 from swarmrun.common.text import suggest
 from swarmrun.prompts.choices import WHOLE_RESULT
 from swarmrun.prompts.expressions import Expression, FieldPath, RowExpression, RowExpressionSource, dotted
+from swarmrun.prompts.schema_references import ref_target
 from swarmrun.prompts.templates import WHOLE_ROW
 
 if TYPE_CHECKING:
@@ -53,8 +54,7 @@ def _resolved(part: Any, schema: dict[str, Any]) -> dict[str, Any]:
     options = [each for each in part.get("anyOf", ()) if each != {"type": "null"}]
     if len(options) == 1:
         return _resolved(options[0], schema)
-    found = schema.get("$defs", {}).get(part.get("$ref", "").removeprefix("#/$defs/"), part)
-    return found if isinstance(found, dict) else {}
+    return ref_target(part, schema) or part
 
 
 def check_expected(spec: "Spec") -> None:

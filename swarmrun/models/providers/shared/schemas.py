@@ -10,7 +10,8 @@ from typing import Any
 
 import msgspec
 
-_DEFINITIONS = ("$defs", "definitions")
+from swarmrun.prompts.schema_references import DEFINITIONS
+
 _PLAIN_REFERENCE = re.compile(r"#(/(\$defs|definitions)/[^/]+)?")
 # Each of these can bring in properties that a closed object would forbid.
 _ADDS_PROPERTIES = {"anyOf", "oneOf", "$ref", "if", "patternProperties", "dependentSchemas", "dependencies"}
@@ -63,7 +64,7 @@ def enforceable(schema: dict[str, Any], subset: Subset) -> dict[str, Any]:
         root = {"type": "object", "properties": {key: root}, "required": [key], "additionalProperties": False}
     elif root.get("type") != "object":
         raise Unenforceable("has a root that need not be an object")
-    for place in _DEFINITIONS:
+    for place in DEFINITIONS:
         if isinstance(schema.get(place), dict):
             root[place] = {name: _rewrite(part, subset) for name, part in schema[place].items()}
     return root

@@ -5,10 +5,12 @@ The result may allow more than the original, against which each call's arguments
 
 from typing import Any
 
+from swarmrun.prompts.schema_references import DEFINITIONS, ref_target
+
 _COMBINERS = ("allOf", "anyOf", "oneOf")
 _REFUSED_AT_THE_ROOT = (*_COMBINERS, "not", "enum", "const")
 _HOLDS_SCHEMAS = (*_COMBINERS, "items", "prefixItems", "additionalProperties")
-_NAMES_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
+_NAMES_SCHEMAS = ("properties", "patternProperties", *DEFINITIONS)
 
 
 def accepted(parameters: dict[str, Any]) -> dict[str, Any]:
@@ -31,8 +33,7 @@ def accepted(parameters: dict[str, Any]) -> dict[str, Any]:
 
 def _resolved(branch: Any, root: dict[str, Any]) -> dict[str, Any]:
     if isinstance(branch, dict) and "$ref" in branch:
-        place, _, name = branch["$ref"].removeprefix("#/").partition("/")
-        branch = root.get(place, {}).get(name)
+        branch = ref_target(branch, root)
     return branch if isinstance(branch, dict) else {}
 
 
