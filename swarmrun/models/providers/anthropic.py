@@ -26,6 +26,7 @@ from swarmrun.prompts.messages import (
     Part,
     ToolCall,
     ToolDefinition,
+    ToolResult,
     ToolTurn,
 )
 from swarmrun.spec import Model
@@ -151,9 +152,8 @@ class Anthropic(Provider):
         encoded: list[Any] = []
         for message in messages:
             if type(message) is ToolTurn:
-                turn = self._adopted(message)
-                encoded += self._as_given(turn) or [_rebuilt(turn)]
-                encoded.append(_results(turn))
+                said, results = self._encode_turn(message, _rebuilt)
+                encoded += [*said, _results(results)]
             else:
                 encoded.append({"role": message.role, "content": message.content(_encoded)})
         return encoded
@@ -175,19 +175,19 @@ class Anthropic(Provider):
         return request.get("output_config", {}).get("format")
 
 
-def _rebuilt(turn: ToolTurn) -> dict[str, Any]:
+def _rebuilt(turn: ToolTurn) -> list[dict[str, Any]]:
     said = [{"type": "text", "text": turn.text}] if turn.text.strip() else []
     calls = [
         {"type": "tool_use", "id": each.id, "name": each.name, "input": each.decoded() or {}}
         for each in turn.calls
     ]
-    return {"role": "assistant", "content": [*said, *calls]}
+    return [{"role": "assistant", "content": [*said, *calls]}]
 
 
-def _results(turn: ToolTurn) -> dict[str, Any]:
+def _results(results: tuple[ToolResult, ...]) -> dict[str, Any]:
     blocks = [
         {"type": "tool_result", "tool_use_id": each.call_id, "content": each.text, "is_error": each.is_error}
-        for each in turn.results
+        for each in results
     ]
     return {"role": "user", "content": blocks}
 

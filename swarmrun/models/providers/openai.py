@@ -120,9 +120,9 @@ class OpenAI(Provider):
         chat: list[dict[str, Any]] = [{"role": "system", "content": options.system}] if options.system else []
         for message in messages:
             if type(message) is ToolTurn:
-                adopted = self._adopted(message)
-                chat += self._as_given(adopted) or [_rebuilt(adopted, is_for_gemini=self._is_gemini)]
-                for each in adopted.results:
+                said, results = self._encode_turn(message, self._rebuilt)
+                chat += said
+                for each in results:
                     chat.append({"role": "tool", "tool_call_id": each.call_id, "content": each.text})
             else:
                 chat.append({"role": message.role, "content": message.content(_encoded)})
@@ -191,6 +191,12 @@ class OpenAI(Provider):
             filled["reasoning_content"] = ""
         reply.native = self._native([{"role": "assistant", "content": None} | filled])
 
+    def _rebuilt(self, turn: ToolTurn) -> list[dict[str, Any]]:
+        calls = [{"id": each.id, "type": "function", "function": written(each)} for each in turn.calls]
+        if self._is_gemini:
+            calls[0]["extra_content"] = _NOT_GEMINIS_OWN
+        return [{"role": "assistant", "content": turn.text or None, "tool_calls": calls}]
+
     def _definition(self, tool: ToolDefinition) -> dict[str, Any]:
         return {"type": "function", "function": msgspec.structs.asdict(tool)}
 
@@ -208,13 +214,6 @@ class OpenAI(Provider):
 
     def _format_in(self, request: dict[str, Any]) -> Any:
         return request.get("response_format")
-
-
-def _rebuilt(turn: ToolTurn, *, is_for_gemini: bool) -> dict[str, Any]:
-    calls = [{"id": each.id, "type": "function", "function": written(each)} for each in turn.calls]
-    if is_for_gemini:
-        calls[0]["extra_content"] = _NOT_GEMINIS_OWN
-    return {"role": "assistant", "content": turn.text or None, "tool_calls": calls}
 
 
 def _encoded(part: Part) -> dict[str, Any]:

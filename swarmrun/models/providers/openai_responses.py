@@ -175,9 +175,9 @@ class OpenAIResponses(Provider):
         items: list[Any] = []
         for message in messages:
             if type(message) is ToolTurn:
-                turn = self._adopted(message)
-                items += self._as_given(turn) or _rebuilt(turn)
-                for each in turn.results:
+                said, results = self._encode_turn(message, _rebuilt)
+                items += said
+                for each in results:
                     items.append(
                         {"type": "function_call_output", "call_id": each.call_id, "output": each.text}
                     )

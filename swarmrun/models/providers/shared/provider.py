@@ -1,7 +1,7 @@
 """The base class of the providers, and the types that go into and come out of a call."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
@@ -23,6 +23,7 @@ from swarmrun.prompts.messages import (
     TextPart,
     ToolCall,
     ToolDefinition,
+    ToolResult,
     ToolTurn,
 )
 from swarmrun.spec import Model
@@ -206,19 +207,21 @@ class Provider(ABC):
     def _native(self, items: Iterable[Any]) -> NativeTurn:
         return NativeTurn(self._source, tuple(msgspec.json.encode(each).decode() for each in items))
 
-    def _adopted(self, turn: ToolTurn) -> ToolTurn:
-        """Another model's turn loses its signatures and its calls' ids, both of which may be rejected."""
+    def _encode_turn(
+        self, turn: ToolTurn, rebuild: Callable[[ToolTurn], list[Any]]
+    ) -> tuple[list[Any], tuple[ToolResult, ...]]:
+        """Returns the model's part of a turn as items of a request, and the results that answer its calls.
+
+        This model's own turn goes back as it came. Another model's goes through `rebuild`, without its
+        signatures and with new ids for its calls, since the server may reject both.
+        """
         if turn.native and turn.native.source == self._source:
-            return turn
+            return [*map(Raw, turn.native.items)], turn.results
         # Every API takes nine letters and digits, and Mistral's takes nothing else.
         ids = [digest([turn.follows, number, each.id])[:9] for number, each in enumerate(turn.calls)]
         calls = tuple(replace(each, id=new) for each, new in zip(turn.calls, ids, strict=True))
         results = tuple(replace(each, call_id=new) for each, new in zip(turn.results, ids, strict=True))
-        return replace(turn, calls=calls, results=results, native=None)
-
-    def _as_given(self, turn: ToolTurn) -> list[Any] | None:
-        """An adopted turn as this model gave it, or None if it was another's."""
-        return [*map(Raw, turn.native.items)] if turn.native else None
+        return rebuild(replace(turn, calls=calls)), results
 
     @abstractmethod
     def _formats(self, schema: dict[str, Any]) -> list[OutputFormat]:
