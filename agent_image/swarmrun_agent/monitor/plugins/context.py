@@ -209,9 +209,6 @@ class PluginContext:
         """Has an agent do a step, unless the journal has its record. Raises StepFailed."""
         return await self._ledger.steps.do(key, worker, payload, **task)
 
-    def known_step(self, key: str) -> Record | None:
-        return self._ledger.steps.known(key)
-
     def step(self, key: str) -> Record | None:
         """The step's record, if it has been done."""
         return self._ledger.steps.known(key)
@@ -219,9 +216,6 @@ class PluginContext:
     @property
     def has_logged_calls(self) -> bool:
         return not self._ledger.calls.is_empty
-
-    def has_step(self, key: str) -> bool:
-        return self._ledger.steps.known(key) is not None
 
     async def answer_agents(self, answerers: dict[str, Callable[..., Any]]) -> None:
         """Serves the agents' memory requests, each by the function of its name."""

@@ -58,7 +58,7 @@ class Planner(MonitorPlugin):
 
     def advance(self) -> None:
         # No plan is asked for before the first tick, which reads those that the journal still lacks.
-        while not (self._is_over or self.running_jobs) and (step := self.run.known_step(self._next_key)):
+        while not (self._is_over or self.running_jobs) and (step := self.run.step(self._next_key)):
             self._adopt(step["result"]["tasks"])
         self._admit_ready()
         if self._round_is_due and not self.run.snapshot.halt:
@@ -79,7 +79,7 @@ class Planner(MonitorPlugin):
     def _round_is_due(self) -> bool:
         if self._is_over or self.running_jobs:
             return False
-        if not self._rounds or self.run.has_step(self._next_key):
+        if not self._rounds or self.run.step(self._next_key):
             return True
         left = (
             count for name, count in self.run.unsettled_by_worker().items() if name not in self._background

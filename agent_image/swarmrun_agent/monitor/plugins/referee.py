@@ -74,7 +74,7 @@ class Reviews(MonitorPlugin):
             return
         position = record["position"]
         sampled = zlib.crc32(b"%d" % position) < self._referee.sample * 2**32
-        seen = "review" in record or self.run.has_step(self._review_key(record))
+        seen = "review" in record or self.run.step(self._review_key(record))
         (self._due if sampled or seen or self._under_queen else self._passed_over).append(position)
 
     def advance(self) -> None:

@@ -20,7 +20,7 @@ from swarmrun.workers.synthesis.result_lines import ResultLines
 from swarmrun_agent.monitor.plugins.cascades.cheap_answers import CheapAnswers, CheapModel, LearnedClassifier
 from swarmrun_agent.monitor.plugins.cascades.rows import CHUNK, CascadeRows
 from swarmrun_agent.monitor.plugins.context import PluginContext
-from swarmrun_agent.monitor.plugins.interface import Record
+from swarmrun_agent.monitor.plugins.interface import Record, result_changes
 
 
 class _Search(msgspec.Struct):
@@ -72,10 +72,9 @@ class WorkerCascade:
         return max(self._search.omitted, self.source.omitted)
 
     def observe(self, record: Record, earlier: Record | None) -> None:
-        for each, sign in ((earlier, -1), (record, 1)):
-            if each and each["status"] == "complete":
-                self.cheap += sign * ("cascadeScore" in each)
-                self.strong += sign * ("cascadeScore" not in each)
+        for result, sign in result_changes(record, earlier):
+            self.cheap += sign * ("cascadeScore" in result)
+            self.strong += sign * ("cascadeScore" not in result)
         if not (earlier and earlier["status"] == "complete"):
             if record["status"] == "complete" and "cascadeScore" not in record:
                 self.rows.strong.add(record["usage"])
