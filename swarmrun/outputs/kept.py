@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from msgspec import Raw, Struct
 
+from swarmrun.outputs.records import decode_fields
+
 _encode = msgspec.json.Encoder().encode
-_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 _POSITION = b',"position":'
 
 
@@ -29,7 +30,7 @@ def rebuilt(content: bytes, ranges: Iterable[KeptRange]) -> Iterator[bytes]:
         if each.shift:
             part = [_moved(line, each.shift) for line in part]
         if each.changes:
-            part = list(map(_changed, part, map(_decode_fields, each.changes)))
+            part = list(map(_changed, part, map(decode_fields, each.changes)))
         yield from part
 
 
@@ -48,4 +49,4 @@ def _moved(line: bytes, shift: int) -> bytes:
 
 
 def _changed(line: bytes, fields: dict[str, Raw]) -> bytes:
-    return _encode(_decode_fields(line) | fields) + b"\n"
+    return _encode(decode_fields(line) | fields) + b"\n"

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from swarmrun.errors import OutputError
+from swarmrun.outputs.records import decode_fields
 
 # Past this, the names are data and not columns, and the whole object goes into one cell.
 MAX_COLUMNS = 2000
@@ -72,7 +73,6 @@ _FIXED_COLUMNS: dict[str, CellKind] = {
 }
 _CONSENSUS_COLUMNS: dict[str, CellKind] = {"consensus.agreement": "float"}
 _decode = msgspec.json.Decoder(_TableRecord).decode
-_decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_text = msgspec.json.Decoder(str).decode
 
 
@@ -101,7 +101,7 @@ class _ColumnGroup:
     def _fields(self, value: Raw) -> dict[str | None, Raw]:
         json = bytes(value)
         if json.startswith(b"{") and not self._too_wide:
-            return _decode_object(json)  # type: ignore[return-value]
+            return decode_fields(json)  # type: ignore[return-value]
         return {} if json == NULL else {_WHOLE: value}
 
 

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from itertools import chain
 
 import msgspec
-from msgspec import Raw
 
 from swarmrun.blackboard.messages import Checkpoint
 from swarmrun.common.hashing import digest
@@ -31,7 +30,15 @@ from swarmrun.outputs.journal import (
 )
 from swarmrun.outputs.matching import Matches, Origin
 from swarmrun.outputs.published import write_summary
-from swarmrun.outputs.records import KEPT_FIELDS, Outcome, StoredRecord, joined, record_line, stamp
+from swarmrun.outputs.records import (
+    KEPT_FIELDS,
+    Outcome,
+    StoredRecord,
+    decode_fields,
+    joined,
+    record_line,
+    stamp,
+)
 from swarmrun.spec import Status
 from swarmrun_agent.monitor.tasks.index import TaskIndex
 
@@ -151,7 +158,7 @@ def _copies(index: TaskIndex, matches: Matches, origin: Origin, source: str) -> 
 def _provenance(record: StoredRecord, source: str) -> dict[str, object]:
     fields: dict[str, object] = {"reusedFrom": {"output": source, "taskId": record.task_id}}
     if record.consensus:
-        fields["consensus"] = proceedings = msgspec.json.decode(record.consensus, type=dict[str, Raw])
+        fields["consensus"] = proceedings = decode_fields(record.consensus)
         proceedings.pop("certificate", None)  # Only the earlier output has the keys that signed it.
     if record.corrections:
         fields["corrections"] = record.corrections
