@@ -1,6 +1,13 @@
 """Money is counted in whole nanodollars, so that sums are exact."""
 
+import math
+
 NANODOLLARS = 10**9
+
+
+def cap_in_nanodollars(usd: float) -> int:
+    """Rounds down, so that a cap is never exceeded, but first removes the error of binary fractions."""
+    return math.floor(round(usd * NANODOLLARS, 3))
 
 
 def dollars(usd: float) -> str:

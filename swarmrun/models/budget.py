@@ -1,9 +1,7 @@
 """The budget's cap, its safety margins, and the message for a run that reaches it."""
 
-import math
-
 from swarmrun.blackboard.messages import Shortfall
-from swarmrun.common.money import NANODOLLARS
+from swarmrun.common.money import NANODOLLARS, cap_in_nanodollars
 from swarmrun.spec import Spec
 
 # A call that is cut off is charged in full. The calls in flight are limited so that losing all of them twice
@@ -21,7 +19,7 @@ def cap(spec: Spec) -> dict[str, int]:
     if budget and budget.tokens:
         caps["tokens"] = budget.tokens
     if budget and budget.usd:
-        caps["cost"] = math.floor(round(budget.usd * NANODOLLARS, 3))
+        caps["cost"] = cap_in_nanodollars(budget.usd)
     return caps
 
 

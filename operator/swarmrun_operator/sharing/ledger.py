@@ -5,13 +5,12 @@ grant is stored here before the blackboard has it, and a return is made there be
 counts only grow, so a step that is repeated or lost does no harm.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeVar
 
 from swarmrun.blackboard.meter import UNITS, Amounts, MeterReading
-from swarmrun.common.money import NANODOLLARS
+from swarmrun.common.money import NANODOLLARS, cap_in_nanodollars
 from swarmrun.common.times import epoch_seconds
 from swarmrun.spec.quota import Charge, PeriodSpend, QuotaSpec, QuotaStatus, Slice
 from swarmrun.spec.status import Spend
@@ -51,7 +50,7 @@ class Quota:
     def caps(self) -> Amounts:
         """The cap in each unit that has one."""
         usd, tokens = self.spec.usd, self.spec.tokens
-        cost = None if usd is None else math.floor(round(usd * NANODOLLARS, 3))
+        cost = None if usd is None else cap_in_nanodollars(usd)
         return {unit: cap for unit, cap in (("tokens", tokens), ("cost", cost)) if cap is not None}
 
     @property

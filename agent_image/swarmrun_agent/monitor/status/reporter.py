@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from swarmrun.blackboard import Blackboard
 from swarmrun.blackboard.messages import Account, Cause, Rules, Seat, Snapshot, Usage
@@ -134,14 +134,7 @@ def _revision(journal: Journal, accounts: list[Account]) -> RevisionStatus | Non
     total = Usage().add(journal.revision.spent_before)
     for account in accounts:
         total.add(account)
-    usage = Spend(
-        tokens=total.tokens,
-        usd=total.cost / NANODOLLARS,
-        calls=total.calls,
-        estimated_tokens=total.estimated,
-        estimated_usd=total.estimated_cost / NANODOLLARS,
-    )
-    return RevisionStatus(number=journal.revision.number, plan=journal.plan, usage=usage)
+    return RevisionStatus(number=journal.revision.number, plan=journal.plan, usage=Spend(**_spend(total)))
 
 
 def _usage(accounts: list[Account]) -> UsageStatus:
@@ -150,20 +143,12 @@ def _usage(accounts: list[Account]) -> UsageStatus:
         total.add(account)
     largest = sorted(accounts, key=lambda each: (-each.cost, -each.tokens, each.worker, each.tier))
     return UsageStatus(
-        tokens=total.tokens,
-        usd=total.cost / NANODOLLARS,
-        calls=total.calls,
-        estimated_tokens=total.estimated,
-        estimated_usd=total.estimated_cost / NANODOLLARS,
+        **_spend(total),
         breakdown=[
             WorkerSpend(
                 worker=each.worker,
                 model=each.tier,
-                tokens=each.tokens,
-                usd=each.cost / NANODOLLARS,
-                calls=each.calls,
-                estimated_tokens=each.estimated,
-                estimated_usd=each.estimated_cost / NANODOLLARS,
+                **_spend(each),
                 input_tokens=each.input,
                 cached_tokens=each.cached,
                 reasoning_tokens=each.reasoning,
@@ -173,3 +158,14 @@ def _usage(accounts: list[Account]) -> UsageStatus:
             if each.tokens or each.cost
         ],
     )
+
+
+def _spend(usage: Usage) -> dict[str, Any]:
+    """The fields of Spend, which every kind of usage in the status has."""
+    return {
+        "tokens": usage.tokens,
+        "usd": usage.cost / NANODOLLARS,
+        "calls": usage.calls,
+        "estimated_tokens": usage.estimated,
+        "estimated_usd": usage.estimated_cost / NANODOLLARS,
+    }
