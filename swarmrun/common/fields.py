@@ -1,6 +1,6 @@
 """Reads and removes the fields of nested objects by their paths."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 
@@ -9,6 +9,17 @@ def field_at(value: Any, path: Sequence[str]) -> Any:
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
     return value
+
+
+def lacks_field(value: Any, path: Sequence[str]) -> bool:
+    """Whether a name on the path is absent. A null on the way counts as a value, so nothing is lacking."""
+    for name in path:
+        if value is None:
+            return False
+        if not isinstance(value, Mapping) or name not in value:
+            return True
+        value = value[name]
+    return False
 
 
 def without(row: dict[str, Any], paths: Iterable[Sequence[str]]) -> dict[str, Any]:

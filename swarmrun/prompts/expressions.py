@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from jinja2 import ChainableUndefined, TemplateSyntaxError, nodes
 from pydantic import AfterValidator, Field
 
+from swarmrun.common.fields import lacks_field
 from swarmrun.common.text import suggest
 from swarmrun.prompts.sandbox import Sandbox
 from swarmrun.prompts.templates import WHOLE_ROW
@@ -48,13 +49,8 @@ class Expression:
     def missing(self, names: Mapping[str, Any]) -> str | None:
         """Describes an absent field, unless the expression or the result's schema makes it optional."""
         for path in self._expected:
-            value: Any = names
-            for field in path:
-                if value is None:
-                    break
-                if not isinstance(value, Mapping) or field not in value:
-                    return f"{self._source}: there is no {dotted(path)}; if it is optional, use | default"
-                value = value[field]
+            if lacks_field(names, path):
+                return f"{self._source}: there is no {dotted(path)}; if it is optional, use | default"
         return None
 
     def value(self, names: Mapping[str, Any]) -> Any:

@@ -1,13 +1,12 @@
 """The prompt and the schema of a pack: one call that asks about several rows, each under its own key."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from swarmrun.common.text import as_text
 from swarmrun.prompts.schema_references import DEFINITIONS
-from swarmrun.prompts.templates import system_prompt
+from swarmrun.prompts.templates import hashed_tag, system_prompt
 
 _RULE = (
     "The message has several rows, each inside a <row> tag with a key. A tag may have a suffix, and only "
@@ -33,10 +32,7 @@ def pack_message(texts: Sequence[str]) -> str:
 
 
 def _fenced_row(key: str, text: str) -> str:
-    tag = "row"
-    if _LOOKS_LIKE_A_ROW.search(text):
-        # No text can contain its own hash, so no row can end its tag and begin another's.
-        tag += "-" + hashlib.sha256(text.encode()).hexdigest()[:24]
+    tag = hashed_tag("row", text) if _LOOKS_LIKE_A_ROW.search(text) else "row"
     return f'<{tag} key="{key}">{text}</{tag}>'
 
 

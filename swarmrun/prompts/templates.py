@@ -22,11 +22,13 @@ _LOOKS_LIKE_A_FENCE = re.compile(r"<[\s/]*data", re.IGNORECASE)
 def fence(value: Any) -> str:
     """Wraps the value, unchanged, in tags that the value cannot close."""
     text = as_text(value)
-    tag = "data"
-    if _LOOKS_LIKE_A_FENCE.search(text):
-        # No text can contain its own hash.
-        tag += "-" + hashlib.sha256(text.encode()).hexdigest()[:24]
+    tag = hashed_tag("data", text) if _LOOKS_LIKE_A_FENCE.search(text) else "data"
     return f"<{tag}>{text}</{tag}>"
+
+
+def hashed_tag(name: str, text: str) -> str:
+    """A tag that the text cannot close, since no text can contain its own hash."""
+    return f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:24]}"
 
 
 def unfenced(text: str) -> str:
