@@ -56,10 +56,7 @@ class BlackboardLink:
                 self._board = Blackboard(url, name, shared.credentials if shared else own_password)
 
     async def status(self) -> Status | None:
-        try:
-            return await self._try(Blackboard.status)
-        except ValueError:  # The run's own code can write anything there.
-            return None
+        return await self._read(Blackboard.status)
 
     async def seats(self) -> list[Seat]:
         return await self._try(Blackboard.seats) or []
@@ -68,16 +65,10 @@ class BlackboardLink:
         await self._try(lambda board: board.evict([seat.name], died=True, session=seat.session))
 
     async def meter(self, order: MeterOrder) -> MeterReading | None:
-        try:
-            return await self._try(lambda board: board.meter(order))
-        except ValueError:  # The run's own code can write anything there.
-            return None
+        return await self._read(lambda board: board.meter(order))
 
     async def share(self, tiers: Sequence[str], shares: Mapping[str, Share]) -> list[TierUse] | None:
-        try:
-            return await self._try(lambda board: board.share(tiers, shares))
-        except ValueError:
-            return None
+        return await self._read(lambda board: board.share(tiers, shares))
 
     async def grant(self, credentials: Credentials) -> None:
         async def grant(board: Blackboard) -> None:
@@ -96,6 +87,13 @@ class BlackboardLink:
         self._last_error = self._grant_error = None
         if board:
             await board.redis.aclose()
+
+    async def _read(self, operation: Callable[[Blackboard], Awaitable[T]]) -> T | None:
+        """Also returns None for a malformed reply, since the run's own code can write anything there."""
+        try:
+            return await self._try(operation)
+        except ValueError:
+            return None
 
     async def _try(self, operation: Callable[[Blackboard], Awaitable[T]]) -> T | None:
         try:
