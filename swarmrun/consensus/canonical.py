@@ -33,6 +33,7 @@ def _pick(value: Any, path: str) -> Any:
 
 
 def _normal(value: Any) -> Any:
+    """Unlike `plain_numbers`, this makes integers of floats from 2**53 up too. Stored digests rely on it."""
     match value:
         case str():
             return unicodedata.normalize("NFC", value).strip()

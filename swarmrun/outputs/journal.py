@@ -86,7 +86,7 @@ class Kept(Struct):
     revision: int
     """The revision that paid for them."""
     answerers: Answerers
-    """That revision's, which are needed even once it has been pruned."""
+    """The digests of that revision's workers, which are needed even once it has been pruned."""
     ranges: list[KeptRange]
 
 

@@ -56,9 +56,8 @@ class RunQueue:
         if self._limited and earlier and earlier[0].demand != needs.demand:
             self.wake()
         async with self._ledgers.lock if uid not in self._allotments else nullcontext():
-            if (
-                uid not in self._allotments
-            ):  # The limits are read anew, since they may have come with the run.
+            # The limits are read anew, since they may have been created along with the run.
+            if uid not in self._allotments:
                 await self._review()
         return self._allotments[uid]
 

@@ -81,7 +81,7 @@ class Allotment(NamedTuple):
 def allot(
     demands: Iterable[Demand], rooms: Sequence[Room], barred: Mapping[str, Obstacle], idle_seconds: float = 0
 ) -> dict[str, Allotment]:
-    """By uid. `barred` has the queued runs that must wait for something other than room.
+    """Returns each run's allotment by its uid. `barred` has the runs that wait for anything but room.
 
     `idle_seconds` is how long the namespace has had no active run.
     """

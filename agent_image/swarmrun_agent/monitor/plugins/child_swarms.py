@@ -158,6 +158,6 @@ class ChildSwarms(MonitorPlugin):
 
 
 def _split(family: str) -> tuple[int, str]:
-    """Its parent's position, and its child swarm."""
+    """Returns the position of the family's parent, and the name of its child swarm."""
     parent, _, swarm = family.partition("/")
     return int(parent), swarm

@@ -28,7 +28,7 @@ class Learned(msgspec.Struct):
     """What one record adds to the memory."""
 
     entries: list[tuple[str, list[str], bytes]]
-    """Each with its topic and its keys."""
+    """Each item has a topic, the keys and the entry as JSON."""
     problem: str | None = None
     """Why something is left out."""
     failed: bool = False
@@ -87,7 +87,7 @@ class Memory:
         return [self._database.execute(reading, (row,)).fetchone()[0] for row in rows]
 
     def recall(self, topic: str, keys: list[str], limit: int) -> dict[str, list[msgspec.Raw]] | None:
-        """None if the answer is too large."""
+        """Returns up to `limit` entries for each key, or None if together they are too large."""
         query = f"SELECT entry {_ENTRIES} key = ? ORDER BY position, number LIMIT ?"
         found: dict[str, list[msgspec.Raw]] = {}
         size = 0

@@ -85,9 +85,8 @@ class Plugins:
         """Returns the goal that has been reached, if any."""
         for plugin in self._plugins:
             plugin.advance()
-            if (
-                plugin is self._cascades and plugin.is_working
-            ):  # The later stages must not take this for the end.
+            # The later stages must not take a cascade's pause for the end of the work.
+            if plugin is self._cascades and plugin.is_working:
                 self._session.ledger.window.is_drained = False
         goal = self._goals.reached() if self._goals else None
         return goal if goal and not self._more_to_come else None

@@ -72,7 +72,9 @@ class Stages(MonitorPlugin):
         return f"{worker.name}:{self._rounds[worker.name] + 1}" if due else None
 
     def _once(self, worker: Worker) -> str | None:
-        """Named by the results before it, so that a run which is resumed and finds more does it again."""
+        """The id of the worker's one task, if it is due. The id counts the results that it follows,
+        so a resumed run that finds more does the task again.
+        """
         results = sum(self._complete[each] for each in self._awaited[worker.name])
         if not results and self._tried & self._awaited[worker.name]:  # They all failed.
             return None

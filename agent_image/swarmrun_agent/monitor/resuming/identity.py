@@ -116,7 +116,7 @@ def _has_more_room(now: dict[str, Any], before: dict[str, Any]) -> bool:
 
 
 def has_results(journal: Journal, spec: Spec) -> bool:
-    """Those of background tasks are no answers."""
+    """Whether the journal has a complete record, apart from those of spawned background tasks."""
     records, background = map(decode_record, journal.lines("complete")), spec.background
     return any(each.position < SPAWNED_FROM or each.task_type not in background for each in records)
 

@@ -16,7 +16,7 @@ from swarmrun_agent.monitor.tasks.index import TaskIndex
 def with_stale_stages(
     outdated: dict[Kind, list[str]], spec: Spec, index: TaskIndex, journal: Journal, *, retry_failed: bool
 ) -> dict[Kind, list[str]]:
-    """Adds those stages to the workers whose records no longer count."""
+    """Adds the stale stages to the workers whose records no longer count."""
     stale = set(outdated.get("complete", ()))
     remade: set[str] = set()
     if waiting := [each for each in spec.workers if each.waits]:

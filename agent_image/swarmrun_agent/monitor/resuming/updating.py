@@ -26,7 +26,7 @@ def leave_revision(config: RunConfig, journal: Journal, identity: Identity) -> C
 
 
 def _open_batches(config: RunConfig, journal: Journal) -> BatchLedger | None:
-    """They are paid for, so the new revision takes them over with their reservations, from any folder."""
+    """Open batches are paid for, so a new revision takes them and their reservations, from any folder."""
     folders = earlier_folders(config.output_location, config.spec.output.credentials_secret_ref)
     before = journal if journal.checkpoint else next(folders, None)
     if not (before and before.checkpoint and (batches := before.checkpoint.batches) and batches.open):

@@ -17,7 +17,7 @@ from swarmrun_agent.monitor.tasks.ledger import Ledger
 RATE_WINDOW_SECONDS = 60
 # A run has stalled once nothing has settled for this long, and for twice its longest recent wait.
 STALL_SECONDS = 10
-# Once is bad luck: the agent may have died of another task, or of its node.
+# A task that was abandoned only once is not suspect, since another task or the node may be to blame.
 OSCILLATING_FROM = 2
 MAX_OSCILLATING, MAX_ID_BYTES = 10, 200
 

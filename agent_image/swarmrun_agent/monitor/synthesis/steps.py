@@ -23,11 +23,11 @@ class SynthesisSteps:
         self._output_limit = synthesis_output_limit(spec, synthesis)
         self._author = [synthesis.instructions, model_identity(spec, synthesis.model)]
         self._is_top = swarm is None or not spec.synthesis
-        # These have had their retries, and are left to the next run.
+        # These steps have had their retries, and are left to the next run.
         self._failed: dict[str, StepFailed] = {}
 
     def answer(self, step: dict[str, Any]) -> Any:
-        """None unless the step has been done."""
+        """Returns the step's result, or None if the step has not been done."""
         record = self._steps.known(self._key(step))
         return record and record["result"]
 

@@ -16,7 +16,7 @@ from swarmrun_agent.monitor.tasks.steps import StepFailed
 
 
 def records_may_change(spec: Spec) -> bool:
-    """If so, a part that was summarised early might have to be paid for again."""
+    """Whether a record may be superseded, so that a part summarised early would be paid for again."""
     return bool(spec.swarms or spec.reviewed)
 
 

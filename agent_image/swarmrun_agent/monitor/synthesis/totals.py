@@ -138,7 +138,7 @@ class Totals:
             for name, part in value.items():
                 self._add(f"{path}.{name}" if path else name, part, times, depth + 1)
         elif isinstance(value, list):
-            if value and not isinstance(value[0], float):  # Not an embedding.
+            if value and not isinstance(value[0], float):  # A list of floats is taken for an embedding.
                 for part in value:
                     self._add(path, part, times, depth)
         elif counted := self._fields.get(path):

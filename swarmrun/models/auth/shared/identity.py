@@ -32,7 +32,7 @@ class CloudIdentity:
         self._fetching: asyncio.Task[None] | None = None
         self._failure = ""
         self.secrets: deque[str] = deque(maxlen=_SECRETS_KEPT)
-        """Those of the latest credentials, which a server's error may quote."""
+        """The secrets of the latest credentials, which a server's error may quote."""
 
     async def credential(self) -> Credential:
         """Waits only if the last credential has expired. Raises NoCredential if no new one comes."""
@@ -62,7 +62,7 @@ class CloudIdentity:
         threading.Thread(target=self._fetch_into, args=(fetched,), daemon=True).start()
         try:
             self._credential = credential = await asyncio.wrap_future(fetched)
-        except Exception as error:  # The libraries share no base class, and let those of theirs through.
+        except Exception as error:  # The libraries raise errors that have no common base class.
             self._failure = f"Its library says: {' '.join(str(error).split())}"
             self._renew_at = time.monotonic() + _RETRY_SECONDS
         else:

@@ -166,7 +166,7 @@ class ResolvingStage(WaitingStage):
 
 
 def _commonest(spellings: Counter[str]) -> str:
-    """Of those that are equally common, the longest, which is the least likely to be an abbreviation."""
+    """A tie goes to the longest spelling, which is the least likely to be an abbreviation."""
     return min(spellings, key=lambda each: (-spellings[each], -len(each), each))
 
 

@@ -39,7 +39,7 @@ class Intake:
         }
 
     def rows_that_fit(self) -> int | None:
-        """None means any number."""
+        """How many more input rows may start now, or None if there is no limit."""
         if not self._caps:
             return None
         run = self._run
