@@ -22,10 +22,16 @@ from swarmrun.inputs.task import InputTask
 from swarmrun.prompts.attachments import ATTACHED_FIELD, attached_names, is_url, names_in
 from swarmrun.spec import Input, Spec
 from swarmrun.spec.fetching import PAGE_FIELD, Page
-from swarmrun.storage.attachment_folder import MAX_ATTACHMENT_BYTES, AttachmentFolder, content_hash
+from swarmrun.storage.attachment_folder import (
+    MAX_ATTACHMENT_BYTES,
+    MAX_IMAGES,
+    AttachmentFolder,
+    content_hash,
+)
 from swarmrun.storage.buckets import Bucket
 
-IMAGES_AND_AUDIO = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".wav", ".mp3")
+_IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+IMAGES_AND_AUDIO = (*_IMAGES, ".wav", ".mp3")
 # The smallest image takes more characters than this as base64.
 _SHORTEST_BASE64, _LONGEST_PATH = 32, 1024
 
@@ -97,7 +103,11 @@ class Attacher:
             yield from names_in(row.get(field) or [])
         if prompt := self._prompts.get(task.worker):
             beside = {PAGE_FIELD: Page()} if task.worker in self._fetches else {}
-            yield from attached_names(prompt.render(row, **beside))
+            names = attached_names(prompt.render(row, **beside))
+            # The call would fail anyway, but only after every one of the files had been read for its hash.
+            if sum(name.lower().endswith((".pdf", *_IMAGES)) for name in names) > MAX_IMAGES:
+                raise ValueError(f"a call takes at most {MAX_IMAGES} images and pages")
+            yield from names
 
     def _find(self, name: str, table: File | None) -> tuple[bytes, Path | None] | None:
         """The content of the file that a row names, and its path if it is local. None if there is no such."""

@@ -14,18 +14,20 @@ from swarmrun.common.limited_subprocess import LimitedSubprocess, ResourceLimits
 from swarmrun.errors import InputError
 from swarmrun.prompts.messages import AudioPart, ImagePart, Part, TextPart
 from swarmrun.prompts.templates import fence
+from swarmrun.storage.attachment_folder import MAX_IMAGES
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-# Anthropic's limits are the strictest: this many images in a request, this side, and 5 MB as base64.
-MAX_IMAGES, MAX_SIDE, _MAX_IMAGE_BYTES = 100, 2000, 3_700_000
+# Anthropic's limits are the strictest: this side for an image, and 5 MB as base64.
+MAX_SIDE, _MAX_IMAGE_BYTES = 2000, 3_700_000
 MAX_PIXELS = 120_000_000
 _PAGE_SCALE = 150 / 72  # A PDF is measured in 72nds of an inch, and small print is clear at 150 dots.
 _SENT_AS_IS = {"JPEG": "image/jpeg", "PNG": "image/png", "WEBP": "image/webp"}
 _FORMATS = (*_SENT_AS_IS, "GIF", "BMP", "TIFF")
 _AUDIO_TYPES = {"audio/mpeg": "audio/mp3", "audio/wav": "audio/wav"}
 _ORIENTATION = 0x0112
+_STRIP_PIXELS = 4_000_000
 
 # A part's bytes travel beside it, since they are not among its fields.
 _Found = Iterator[tuple[Part, bytes]]
@@ -61,8 +63,6 @@ def _read(content: bytes, sha256: str, sizes_only: bool) -> _Found:
 
 
 def _frames(image: "Image", content: bytes, sha256: str, sizes_only: bool) -> _Found:
-    from PIL import ImageOps
-
     # A TIFF's frames are the pages of a scan or a fax. Those of other formats are an animation.
     frames = getattr(image, "n_frames", 1)
     pages = frames if image.format == "TIFF" else 1
@@ -88,7 +88,7 @@ def _frames(image: "Image", content: bytes, sha256: str, sizes_only: bool) -> _F
             yield ImagePart(key, as_is, *size), content
         else:
             image.draft(None, size)
-            yield _encoded(ImageOps.exif_transpose(image), key)
+            yield _encoded(image, key)
 
 
 def _pdf_pages(content: bytes, sha256: str, sizes_only: bool) -> _Found:
@@ -129,16 +129,36 @@ def _recording(content: bytes, sha256: str) -> AudioPart:
     raise InputError("is damaged, or is not a PNG, JPEG, WebP, GIF, BMP, TIFF, PDF, WAV or MP3 file")
 
 
-def _encoded(image: "Image", key: str) -> tuple[ImagePart, bytes]:
+def _shrunk(image: "Image") -> "Image":
+    """Narrows the image a strip at a time, since a second copy of a large one would not fit in memory."""
+    from PIL import Image
+
+    (width, height), rows = _fitted(*image.size), max(1, _STRIP_PIXELS // image.width)
+    narrow = Image.new("RGB", (width, image.height))
+    for top in range(0, image.height, rows):
+        strip = _opaque(image.crop((0, top, image.width, min(top + rows, image.height))))
+        narrow.paste(strip.resize((width, strip.height), Image.Resampling.LANCZOS), (0, top))
+    return narrow.resize((width, height), Image.Resampling.LANCZOS)
+
+
+def _opaque(image: "Image") -> "Image":
     from PIL import Image
 
     if image.mode.startswith("I;16"):  # Converting would turn all but the darkest greys to white.
         image = image.point(lambda grey: grey / 256)
     # Servers drop transparency, which leaves black text on black.
-    drawn = image.convert("RGBA" if image.has_transparency_data else "RGB")
-    drawn = drawn.resize(_fitted(*drawn.size), Image.Resampling.LANCZOS)
-    if drawn.mode == "RGBA":
-        drawn = Image.alpha_composite(Image.new("RGBA", drawn.size, "white"), drawn).convert("RGB")
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def _encoded(image: "Image", key: str) -> tuple[ImagePart, bytes]:
+    from PIL import ImageOps
+
+    image.load()  # Loading turns a TIFF upright, which changes its size and removes its tag.
+    drawn = _shrunk(image)
+    drawn.getexif()[_ORIENTATION] = image.getexif().get(_ORIENTATION, 1)
+    ImageOps.exif_transpose(drawn, in_place=True)
     for quality in (90, 60):
         drawn.save(encoded := io.BytesIO(), "JPEG", quality=quality)
         if encoded.tell() <= _MAX_IMAGE_BYTES:

@@ -6,6 +6,8 @@ from pathlib import Path
 from uuid import uuid4
 
 MAX_ATTACHMENT_BYTES = 64 * 2**20
+# Anthropic's limit on the images in a request is the strictest.
+MAX_IMAGES = 100
 _HASH = re.compile("[0-9a-f]{64}")
 
 

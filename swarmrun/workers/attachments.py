@@ -11,7 +11,7 @@ from swarmrun.common.limited_subprocess import LimitedSubprocess
 from swarmrun.common.text import clip
 from swarmrun.common.urls import without_secrets
 from swarmrun.errors import SwarmError
-from swarmrun.models.media import MAX_IMAGES, media_parts
+from swarmrun.models.media import media_parts
 from swarmrun.prompts.attachments import (
     AttachedName,
     attached_in,
@@ -22,7 +22,7 @@ from swarmrun.prompts.attachments import (
 )
 from swarmrun.prompts.messages import ChatMessage, ImagePart, Part, TextPart
 from swarmrun.spec import Worker
-from swarmrun.storage.attachment_folder import MAX_ATTACHMENT_BYTES, content_hash
+from swarmrun.storage.attachment_folder import MAX_ATTACHMENT_BYTES, MAX_IMAGES, content_hash
 from swarmrun.web.pages import Pages
 from swarmrun.workers.attached_files import AttachedFiles
 from swarmrun.workers.attempt import WorkerAttempt

@@ -167,3 +167,10 @@ def test_a_drafted_manifest_fits_the_images(tmp_path):
     save(tmp_path, {"in/a.png": PICTURE})
     draft = draft_manifest(str(tmp_path / "in"), tmp_path, {"attach": True})
     assert "attach: true" in draft and "_attached" not in draft
+
+
+def test_a_row_that_names_too_many_images_fails_before_any_is_looked_for(swarm):
+    swarm.worker["prompt"] = "{{ scans | attach }}"
+    swarm.rows([{"id": "many", "scans": [f"{n}.png" for n in range(101)]}])
+    swarm.run()
+    assert "at most 100 images" in swarm.records("failed")["many"]["error"]["message"]
