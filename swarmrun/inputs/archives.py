@@ -7,16 +7,16 @@ import stat
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from tempfile import NamedTemporaryFile
-from typing import NoReturn
+from typing import BinaryIO, NoReturn
 
 from swarmrun.errors import InputError
 from swarmrun.inputs.compression import decompressed
 from swarmrun.inputs.file import File
 from swarmrun.inputs.formats import READERS, reader_by_suffix
-from swarmrun.inputs.limits import MAX_ARCHIVE_FILES, check_unpacked
+from swarmrun.inputs.limits import MAX_ARCHIVE_FILES, UnpacksTooFar, check_unpacked
 from swarmrun.inputs.omissions import InputOmissions
 from swarmrun.spec import Input
 
@@ -47,18 +47,30 @@ def unzipped(file: File, source: Input, omitted: InputOmissions) -> Iterator[Fil
 def _members(file: File, source: Input, omitted: InputOmissions) -> Iterator[File]:
     with file.open() as content:
         try:
+            _check_count(file, _declared_count(content))
             archive = zipfile.ZipFile(content)
         except _DAMAGE as error:
             raise InputError(f"{file.name} is damaged or cut short: {error}") from None
-        if len(archive.infolist()) > MAX_ARCHIVE_FILES:
-            raise InputError(f"{file.name} has over {MAX_ARCHIVE_FILES:,} files; unpack it")
+        _check_count(file, len(archive.infolist()))
         # Python never unpacks more than an entry declares.
         check_unpacked(file.name, file.size, unpacked := sum(each.file_size for each in archive.infolist()))
         for entry, member in _chosen(file, archive, source, omitted):
             with ExitStack() as stack:
                 member = _extracted(archive, entry, member, stack)
-                check_unpacked(file.name, file.size, unpacked := unpacked + _inner_size(member))
+                check_unpacked(file.name, file.size, unpacked := unpacked + _inner_size(member, file))
                 yield member
+
+
+def _declared_count(content: BinaryIO) -> int:
+    """Python has no public way to count an archive's files without first holding an object for each."""
+    private = vars(zipfile)
+    end = private["_EndRecData"](content)
+    return int(end[private["_ECD_ENTRIES_TOTAL"]]) if end else 0
+
+
+def _check_count(file: File, count: int) -> None:
+    if count > MAX_ARCHIVE_FILES:
+        raise InputError(f"{file.name} has over {MAX_ARCHIVE_FILES:,} files; unpack it")
 
 
 def _chosen(
@@ -110,18 +122,19 @@ def _extracted(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, member: File, s
         return _failing(member, f"{member.name} is damaged or cut short: {error}")
 
 
-def _inner_size(member: File) -> int:
+def _inner_size(member: File, archive: File) -> int:
     """What a member unpacks to if it is compressed itself, so that two layers do not multiply the limit."""
     size = 0
-    with (
-        suppress(InputError, *_DAMAGE),  # The member's reader will report the damage.
-        member.open_raw() as raw,
-        decompressed(member.name, member.size, raw) as content,
-    ):
-        if content.read(4) == b"PK\x03\x04":
-            return sum(each.file_size for each in zipfile.ZipFile(content).infolist())
-        while content is not raw and (block := content.read(2**20)):
-            size += len(block)
+    try:
+        with member.open_raw() as raw, decompressed(archive.name, archive.size, raw) as content:
+            if content.read(4) == b"PK\x03\x04":
+                return sum(each.file_size for each in zipfile.ZipFile(content).infolist())
+            while content is not raw and (block := content.read(2**20)):
+                size += len(block)
+    except UnpacksTooFar:
+        raise
+    except (InputError, *_DAMAGE):
+        pass  # The member's reader will report the damage.
     return size
 
 

@@ -12,9 +12,13 @@ MAX_ZSTD_WINDOW_LOG = 27
 _FREE_UNPACKED_BYTES, MAX_RATIO = 256 * 2**20, 200
 
 
+class UnpacksTooFar(InputError):
+    """A file is over the limit on its unpacked size, and need not be damaged."""
+
+
 def check_unpacked(name: str, packed: int, unpacked: int) -> None:
     if unpacked > max(_FREE_UNPACKED_BYTES, MAX_RATIO * packed):
-        raise InputError(
+        raise UnpacksTooFar(
             f"{name} unpacks to over {_FREE_UNPACKED_BYTES // 2**20} MiB and over {MAX_RATIO} times "
             "its size; if that is right, give it unpacked or in parts"
         )

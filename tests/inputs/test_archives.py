@@ -92,8 +92,11 @@ def long_window():
         ("a.zip", zipped({"a.jsonl": LINES * 200_000}), "unpacks to over"),
         ("a.zip", zipped({f"{n}.txt.gz": gzip.compress(b"a" * 500_000) for n in range(3)}), "a.zip unpacks"),
         ("a.zip", zipped({f"{n}.txt": "a" for n in range(4)}), "has over 3 files"),
+        ("a.zip", zipped({"a.txt.gz": gzip.compress(b"a" * 2**22)}), "a.zip unpacks"),
+        # The list of files is damaged, so only the count at the archive's end can give this message.
+        ("a.zip", zipped(dict.fromkeys("abcd", "a")).replace(b"PK\1\2", b"none"), "has over 3 files"),
     ],
-    ids=["cut", "window", "zstd", "zip", "two layers", "files"],
+    ids=["cut", "window", "zstd", "zip", "two layers", "files", "one inner file", "declared files"],
 )
 def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, name, content, problem):
     monkeypatch.setattr(limits, "_FREE_UNPACKED_BYTES", 2**20)
