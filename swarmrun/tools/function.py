@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextvars import copy_context
 from functools import partial
@@ -19,6 +19,8 @@ from swarmrun.spec.tools import ToolEntry
 from swarmrun.tools.tool import Slot, Tool, ToolContext, ToolError
 
 _SHOWN_PROBLEMS = 5
+# An iterator may never end. This is far more than a model is shown of a result.
+_MAX_ITERATED_BYTES = 2**20
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
@@ -82,7 +84,7 @@ class FunctionTool(Tool):
                 result = call()
             if inspect.isawaitable(result):  # A plain decorator may hide that a function is async.
                 result = await result
-            return result if isinstance(result, str) else to_json(result, fallback=str).decode()
+            return _text_of(result)
         except (ToolError, TaskFailed) as error:
             raise ToolError(str(error)) from None
         except (Exception, SystemExit) as error:
@@ -91,6 +93,34 @@ class FunctionTool(Tool):
 
 def _in_thread(call: Callable[[], Any]) -> Any:
     try:
-        return call()
+        result = call()
     except StopIteration:  # A future cannot hold this exception.
         raise ToolError("StopIteration: the function found no next item") from None
+    # An iterator runs the user's code as it is read, which must not hold up the event loop.
+    return result if inspect.isawaitable(result) else _text_of(result)
+
+
+def _text_of(result: Any) -> str:
+    room = _MAX_ITERATED_BYTES
+
+    def listed(value: Any) -> Any:
+        """Reads the iterators in a value, which `to_json` would follow without a limit."""
+        nonlocal room
+        if isinstance(value, dict):
+            return {key: listed(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [listed(each) for each in value]
+        if not isinstance(value, Iterator):
+            return value
+        items = []
+        for each in value:
+            before = room
+            items.append(listed(each))
+            if (room := before - len(to_json(items[-1], fallback=str)) - 1) < 0:
+                raise ToolError(f"the result has an iterator that gave over {_MAX_ITERATED_BYTES >> 20} MiB")
+        return items
+
+    try:
+        return result if isinstance(result, str) else to_json(listed(result), fallback=str).decode()
+    except RecursionError:
+        raise ToolError("the result is nested too deeply, or contains itself") from None

@@ -96,4 +96,5 @@ class Tool(ABC):
 
 def _sendable(text: str) -> str:
     """A lone surrogate, as in the name of a file, cannot be encoded in a request."""
-    return redact(text).encode(errors="replace").decode()
+    text = redact(text)
+    return text if text.isascii() else text.encode(errors="replace").decode()

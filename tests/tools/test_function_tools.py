@@ -124,3 +124,14 @@ def test_a_tools_code_decides_the_answers_and_its_limits_do_not():
     assert identity(turns=3, timeout="1s", maxInFlight=2, repeatable=True) == identity()
     assert all(new != old for new, old in zip(identity(function="module:g"), identity(), strict=True))
     assert identity("b")[0]["the tool 'f'"] != identity()[0]["the tool 'f'"]
+
+
+@pytest.mark.parametrize("wrapped", [lambda items: items, lambda items: {"found": [items]}])
+async def test_an_iterator_is_read_only_so_far(wrapped):
+    def search(count: int):
+        return wrapped("x" * 1000 for _ in range(count))
+
+    tool = await function_tool(search)
+    assert (await tool.call({"count": 3}, CALL)).count("x") == 3000
+    with pytest.raises(ToolError, match="iterator that gave over 1 MiB"):
+        await tool.call({"count": 10_000}, CALL)
