@@ -14,7 +14,7 @@ from swarmrun.common.text import clip
 from swarmrun.common.times import seconds
 from swarmrun.errors import SwarmError
 from swarmrun.spec.tools import McpServer, ToolEntry
-from swarmrun.tools.mcp_session import HttpRefusal, McpSession, ServerAccess
+from swarmrun.tools.mcp_session import REPLY_TOO_LARGE, HttpRefusal, McpSession, ServerAccess
 from swarmrun.tools.tool import ToolError
 
 # A server may have to download itself first, so a short timeout for its calls does not apply to its start.
@@ -57,6 +57,8 @@ class McpConnection:
                     break
             except ConnectionClosedError as error:
                 problem = "the server went away during the call"
+                if session.has_sent_too_much:
+                    problem = f"{REPLY_TOO_LARGE} and was stopped during the call"
                 may_have_run = not isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
                 session.retire()
             except Exception as error:  # The SDK raises several kinds for a reply that breaks the protocol.

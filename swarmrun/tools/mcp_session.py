@@ -25,6 +25,8 @@ from swarmrun.tools import mcp_supervisor
 
 IDEMPOTENCY_KEY = "dev.swarmrun/idempotencyKey"
 _CONNECT_SECONDS, _KEPT_LINES, _READ_BYTES = 10, 5, 2**16
+_MAX_PAGES = 1000
+REPLY_TOO_LARGE = f"the server sent a message of over {MAX_REPLY_BYTES >> 20} MiB"
 # The SDK's errors lack the HTTP status. It sends a request in its caller's context, where this can note it.
 _responses: ContextVar[list[httpx2.Response]] = ContextVar("responses")
 # The SDK logs a traceback for each failure that it also raises.
@@ -63,11 +65,17 @@ class McpSession:
 
     async def tools(self) -> list[mcp.Tool]:
         client, cursor, found = await asyncio.shield(self._opened), None, []
-        while True:
+        for _ in range(_MAX_PAGES):
             page = await client.list_tools(cursor=cursor)
             found += page.tools
             if not (cursor := page.next_cursor):
                 return found
+        raise ValueError(f"its list of tools has over {_MAX_PAGES:,} pages")
+
+    @property
+    def has_sent_too_much(self) -> bool:
+        """Whether a stdio server was stopped for the size of a message."""
+        return mcp_supervisor.TOO_LARGE in self._printed
 
     async def call(self, name: str, arguments: dict[str, Any], key: str) -> CallToolResult:
         self._calls += 1
@@ -137,7 +145,7 @@ class McpSession:
             headers=headers,
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             limits=httpx2.Limits(max_connections=None, keepalive_expiry=1),
-            event_hooks={"response": [note_status]},
+            event_hooks={"response": [note_status, _limit_body]},
         )
         await stack.enter_async_context(client)
         return streamable_http_client(
@@ -152,9 +160,10 @@ class McpSession:
         # A server that is installed beside SwarmRun is found even if that environment is not activated.
         path = os.pathsep.join([os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)])
         secrets = {name: self._access.secret(each) for name, each in server.secret_env.items()}
+        supervisor = [mcp_supervisor.__file__, str(os.getpid()), str(MAX_REPLY_BYTES)]
         parameters = mcp.StdioServerParameters(
             command=sys.executable,
-            args=["-I", "-S", mcp_supervisor.__file__, str(os.getpid()), *(server.command or ())],
+            args=["-I", "-S", *supervisor, *(server.command or ())],
             env={"PATH": path} | server.env | secrets,
             cwd=self._access.home if self._access.home.is_dir() else None,
         )
@@ -182,3 +191,23 @@ class McpSession:
         finally:
             loop.remove_reader(read_end)
             os.close(read_end)
+
+
+async def _limit_body(response: httpx2.Response) -> None:
+    """The SDK limits each event of a stream, but reads any other body whole."""
+    unpacked = response.aiter_bytes
+
+    async def limited(chunk_size: int | None = None) -> AsyncIterator[bytes]:
+        size, chunks = 0, unpacked(chunk_size)
+        try:
+            async for chunk in chunks:
+                if (size := size + len(chunk)) > MAX_REPLY_BYTES:
+                    raise httpx2.StreamError(
+                        REPLY_TOO_LARGE
+                    )  # On this error the SDK fails only the one call.
+                yield chunk
+        finally:
+            await chunks.aclose()
+
+    if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+        response.aiter_bytes = limited  # type: ignore[method-assign, assignment]

@@ -148,3 +148,32 @@ def test_a_run_does_not_start_without_a_servers_key(swarm):
     swarm.spec["tools"] = [{"name": "s", "mcp": {"command": SERVER, "secretEnv": {"PIN": KEY}}}]
     swarm.worker["tools"] = ["s"]
     assert swarm.run() != 0 and "set the variable SHOP" in swarm.printed
+
+
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+async def test_a_reply_that_is_too_large_fails_and_the_next_call_works(transport, monkeypatch):
+    monkeypatch.setattr("swarmrun.tools.mcp_session.MAX_REPLY_BYTES", 2**20)
+    port, mcp, server = free_port(), {"command": SERVER}, None
+    if transport == "http":
+        mcp = {"url": f"http://127.0.0.1:{port}/mcp", "apiKeySecretRef": KEY}
+        server = subprocess.Popen([*SERVER, str(port)])
+    try:
+        async with tools_of(mcp) as tools:
+            with pytest.raises(ToolError, match="sent a message of over"):
+                await tools["s_repeat"].call({"times": 2**21}, CALL)
+            for _ in range(3):
+                assert len(await tools["s_repeat"].call({"times": 2**18}, CALL)) == 2**18
+    finally:
+        if server:
+            server.kill()
+            server.wait()
+
+
+async def test_a_list_of_tools_must_end(monkeypatch):
+    async def list_tools(*_, cursor):
+        return SimpleNamespace(tools=[], next_cursor="more")
+
+    monkeypatch.setattr(Client, "list_tools", list_tools)
+    with pytest.raises(RunFailed, match="over 1,000 pages"):
+        async with tools_of({"command": SERVER}):
+            pass
