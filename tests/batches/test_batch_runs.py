@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from aiohttp import web
 
 from tests.support.batch_server import EXPIRED, BatchedCall
 from tests.support.local_run import reviews
@@ -200,3 +201,30 @@ def test_a_server_without_a_batch_api_is_named_as_the_cause(swarm, model):
     assert swarm.run() == 0, swarm.printed
     assert model.billed == {"live": 4}
     assert_billed_as_reported(swarm, model)
+
+
+@pytest.mark.parametrize(
+    "damaged", [lambda line: line[:-40], lambda line: line + b" " * 2**25], ids=["cut", "too long"]
+)
+def test_a_result_that_cannot_be_read_costs_only_its_own_call(swarm, model, damaged):
+    def results():
+        if len(model.batches) > 1:
+            return None
+        first, *others = model.files[model.batches[0].files["output_file_id"]][1].splitlines()
+        return web.Response(body=b"\n".join([damaged(first), *others]))
+
+    model.hooks["results"] = results
+    swarm.rows(reviews(20))
+    assert swarm.run() == 0, swarm.printed
+    assert (len(swarm.results()), model.billed.total()) == (20, 21)
+    assert [(each["kind"], each["count"]) for each in swarm.summary["omissions"]] == [("batchLost", 1)]
+    assert swarm.summary["usage"]["tokens"] >= model.tokens
+
+
+def test_a_batch_of_which_nothing_can_be_read_is_kept_for_the_next_run(swarm, model):
+    model.hooks["results"] = lambda: web.Response(text="<html>Please sign in.</html>")
+    swarm.rows(reviews(20))
+    assert swarm.run() != 0 and "results cannot be read" in swarm.printed
+    model.hooks.clear()
+    assert swarm.run() == 0, swarm.printed
+    assert (len(swarm.results()), model.billed) == (20, {"batch": 20})

@@ -11,6 +11,7 @@ import aiohttp
 import msgspec
 
 from swarmrun.blackboard.messages import OpenBatch
+from swarmrun.common.text import clip
 from swarmrun.models import call_errors
 from swarmrun.models.auth.shared.credential import NoCredential
 from swarmrun.models.auth.shared.identity import CloudIdentity
@@ -23,6 +24,8 @@ from swarmrun.spec import Model
 T = TypeVar("T")
 # When a batch is looked for by its time, this allows for a clock that differs from the provider's.
 CLOCK_MARGIN_SECONDS = 3600
+# The end of a line that is too long is sought this far, for the sake of the lines after it.
+_MAX_SKIPPED_BYTES = 2**30
 
 
 class BatchApiError(Exception):
@@ -33,6 +36,17 @@ class BatchApiError(Exception):
         self.reason, self.status = error.reason, status
         self.is_lasting = error.blame is Blame.RUN or error.refusal
         self.was_not_sent = not status and not error.maybe_billed
+
+
+class UnreadableResults(BatchApiError):
+    """Some of a batch's results cannot be read. It is raised after all the others have been given."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(_malformed(f"a batch's results cannot be read: {problem}"))
+
+
+def _malformed(message: str) -> CallError:
+    return CallError(Blame.UNKNOWN, "MalformedReply", message, maybe_billed=True)
 
 
 class BatchState(NamedTuple):
@@ -64,7 +78,7 @@ class Search(NamedTuple):
 
 def unanswered(message: str) -> CallError:
     """The error of a request that expired or was cancelled, which costs nothing."""
-    return CallError(Blame.TRANSIENT, "Unanswered", message)
+    return CallError(Blame.TRANSIENT, "Unanswered", clip(message))
 
 
 def custom_id(batch: OpenBatch, number: int) -> str:
@@ -128,14 +142,28 @@ class BatchApi(ABC):
 
     async def _json(self, method: str, url: str, shape: type[T], body: Any = None) -> T:
         async with self._request(method, url, body) as response:
-            return msgspec.json.decode(await response.read(), type=shape)
+            content = bytearray()
+            async for chunk in response.content.iter_any():
+                content += chunk
+                if len(content) > MAX_REPLY_BYTES:
+                    raise BatchApiError(_malformed(f"its reply has over {MAX_REPLY_BYTES >> 20} MiB"))
+            return msgspec.json.decode(content, type=shape)
 
     async def _lines(self, url: str, shape: type[T]) -> AsyncGenerator[T]:
-        decode = msgspec.json.Decoder(shape).decode
+        decode, problem, count = msgspec.json.Decoder(shape).decode, "", 0
         async with self._request("GET", url) as response:
-            while line := await response.content.readline(max_line_length=MAX_REPLY_BYTES):
-                if line.strip():
-                    yield decode(line)
+            async for line in _split(response.content):
+                if (count := count + 1) > 2 * self.max_calls:  # A blank line may follow each result.
+                    raise UnreadableResults("there are more lines than a batch can have calls")
+                if line is None:
+                    problem = f"a line has over {MAX_REPLY_BYTES >> 20} MiB"
+                elif line.strip():
+                    try:
+                        yield decode(line)
+                    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+                        problem = clip(str(error), 200)
+        if problem:
+            raise UnreadableResults(problem)
 
     async def _delete(self, url: str) -> None:
         try:
@@ -161,7 +189,20 @@ class BatchApi(ABC):
         except NoCredential as error:
             raise BatchApiError(call_errors.of_no_credential(error)) from None
         except msgspec.DecodeError as error:
-            problem = f"its reply cannot be read: {error}"
-            raise BatchApiError(
-                CallError(Blame.UNKNOWN, "MalformedReply", problem, maybe_billed=True)
-            ) from None
+            raise BatchApiError(_malformed(f"its reply cannot be read: {error}")) from None
+
+
+async def _split(content: aiohttp.StreamReader) -> AsyncIterator[bytes | None]:
+    """Yields each line, or None in place of one that is too long to hold."""
+    pieces: list[bytes] = []
+    size = 0
+    async for chunk in content.iter_any():
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield b"".join([*pieces, end]) if size + len(end) <= MAX_REPLY_BYTES else None
+            pieces, size = [], 0
+        if (size := size + len(rest)) <= MAX_REPLY_BYTES:
+            pieces.append(rest)
+        elif size > _MAX_SKIPPED_BYTES:
+            break
+    yield b"".join(pieces) if size <= MAX_REPLY_BYTES else None

@@ -21,6 +21,7 @@ from swarmrun.models.batches.api import (
     BatchResult,
     BatchState,
     Search,
+    UnreadableResults,
     unanswered,
 )
 from swarmrun.models.connection import ModelAccess
@@ -156,14 +157,19 @@ class FileBatches(BatchApi):
         )
 
     async def results(self, batch: OpenBatch, state: BatchState) -> AsyncIterator[BatchResult]:
+        unreadable = None
         for file in state.files:
-            async for line in self._lines(self._url("files", file, "content"), _OutputLine):
-                if response := line.response:
-                    yield BatchResult(
-                        line.custom_id, self._outcome(response.status_code, bytes(response.body))
-                    )
-                else:
-                    yield BatchResult(line.custom_id, unanswered(as_text(line.error)))
+            try:
+                async for line in self._lines(self._url("files", file, "content"), _OutputLine):
+                    if response := line.response:
+                        outcome = self._outcome(response.status_code, bytes(response.body))
+                    else:
+                        outcome = unanswered(as_text(line.error))
+                    yield BatchResult(line.custom_id, outcome)
+            except UnreadableResults as error:
+                unreadable = error
+        if unreadable:
+            raise unreadable
 
     async def cancel(self, batch: OpenBatch) -> None:
         await self._json("POST", self._url("batches", batch.id, "cancel"), _FileBatch)

@@ -40,13 +40,24 @@ class Collector:
 
     def take(self, result: BatchResult) -> None:
         if isinstance(result.outcome, CallError):
-            self._errors[result.custom_id] = result.outcome
+            if result.custom_id in self._calls:
+                self._errors[result.custom_id] = result.outcome
         elif sized := self._calls.get(result.custom_id):
             if (vectors := result.outcome.vectors) and len(vectors) != sized.call.size.inputs:
                 problem = f"the server gave {len(vectors)} vectors for {sized.call.size.inputs} texts"
                 self._errors[result.custom_id] = CallError(Blame.UNKNOWN, "MalformedReply", problem, True)
             else:
                 self._log(result.custom_id, self._calls.pop(result.custom_id), result.outcome)
+
+    @property
+    def has_results(self) -> bool:
+        return bool(self._errors) or len(self._calls) < self._batch.calls
+
+    def lose_the_rest(self, problem: str) -> None:
+        """A call whose result cannot be read may have been billed."""
+        for name in self._calls.keys() - self._errors.keys():
+            self._errors[name] = CallError(Blame.UNKNOWN, "MalformedReply", problem, maybe_billed=True)
+            self._run.account.lost_calls += 1
 
     def finish(self, *, was_cancelled: bool) -> None:
         """Only now is it known that the calls without a reply will get none."""

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from swarmrun.blackboard.messages import BatchLedger, OpenBatch
-from swarmrun.models.batches.api import BatchApi, BatchApiError, BatchState
+from swarmrun.models.batches.api import BatchApi, BatchApiError, BatchState, UnreadableResults
 from swarmrun_agent.monitor.batches.collector import Collector
 
 # A request to create a batch that was cut off may still take effect for this long.
@@ -45,7 +45,7 @@ class Follower:
         self.batch, self._content, self._api, self._collector = batch, content, api, collector
         self._ledger, self._commit = ledger, commit
         self.is_starting = content is not None
-        self.finished_calls = self._times_missing = 0
+        self.finished_calls = self._times_missing = self._times_unreadable = 0
         self.rejection: BatchRejected | None = None
         self.error: BatchApiError | None = None
         self._cancelling, self._woken = False, asyncio.Event()
@@ -68,10 +68,13 @@ class Follower:
             except BatchApiError as error:
                 if error.status == 404 and self.batch.id:
                     self._note_missing(error)
+                elif isinstance(error, UnreadableResults):
+                    self._note_unreadable(error)
                 elif error.is_lasting:
                     raise
                 self.error = error
-                await self._pause()
+                if not self.batch.is_collected:
+                    await self._pause()
         self.is_starting, self.error = False, None
         self._commit()
         await self._remove()
@@ -85,6 +88,17 @@ class Follower:
         if not self._cancelling and time.time() - self.batch.since < _KEPT_SECONDS:
             raise error
         self._collector.write_off()
+
+    def _note_unreadable(self, error: UnreadableResults) -> None:
+        """The download may be at fault, so paid results are given up only after several."""
+        self._times_unreadable += 1
+        if self._times_unreadable < _TRIES:
+            return
+        # If nothing of many results can be read, a proxy may be answering in the provider's place.
+        if not (self._collector.has_results or self.batch.calls == 1 or self._cancelling):
+            raise error
+        self._collector.lose_the_rest(str(error))
+        self._collector.finish(was_cancelled=self._cancelling)
 
     async def _get_results(self) -> None:
         batch = self.batch

@@ -71,7 +71,8 @@ class BatchReport:
             if count := account.live.get(why):
                 tally.add("notBatched", f"{message} For example: {example}" if example else message, count)
         message = (
-            "Calls in batches that the provider no longer had. They were charged in full and made again."
+            "Calls in batches that the provider no longer had, or whose results could not be read. "
+            "They were charged in full and made again."
         )
         tally.add("batchLost", message, account.lost_calls)
         tally.add(
