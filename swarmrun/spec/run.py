@@ -33,7 +33,11 @@ _DRIFT_NEEDS_REVIEWS = "the adaptive topology measures drift, so it needs an obj
 
 
 class Agents(SpecModel):
-    """The processes, or pods, that do the tasks. Their number follows the backlog."""
+    """The processes, or pods, that do the tasks. Their number follows the backlog.
+
+    If you leave this out of a local run that only waits for models, the same 512 tasks in flight are spread
+    over one agent for each core, from two to eight.
+    """
 
     model_config = ConfigDict(
         json_schema_extra=cel(("!has(self.min) || !has(self.max) || self.min <= self.max", _MIN_WITHIN_MAX))

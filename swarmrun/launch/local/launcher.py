@@ -207,7 +207,9 @@ class _Launcher:
             # An earlier run's tasks may be another manifest's, until the monitor has accepted this one.
             if status.started_at or not self._found_board:
                 await self._scale(status)
-            await asyncio.sleep(min(LONGEST_TICK, max(SHORTEST_TICK, TICK_SHARE * (time.monotonic() - began))))
+            await asyncio.sleep(
+                min(LONGEST_TICK, max(SHORTEST_TICK, TICK_SHARE * (time.monotonic() - began)))
+            )
             try:
                 latest = await self._board.status() or status
                 # A monitor that is starting again knows nothing yet, and must not shrink the swarm.
