@@ -1,6 +1,7 @@
 """Whole runs against the scripted batch APIs, judged by the provider's own bill."""
 
 import json
+from itertools import count
 
 import pytest
 from aiohttp import web
@@ -226,5 +227,31 @@ def test_a_batch_of_which_nothing_can_be_read_is_kept_for_the_next_run(swarm, mo
     swarm.rows(reviews(20))
     assert swarm.run() != 0 and "results cannot be read" in swarm.printed
     model.hooks.clear()
+    assert swarm.run() == 0, swarm.printed
+    assert (len(swarm.results()), model.billed) == (20, {"batch": 20})
+
+
+def test_a_readable_file_of_errors_does_not_give_up_an_unreadable_one_of_results(swarm, model):
+    downloads, answer = count(), model.script
+    model.script = lambda call: EXPIRED if len(model.calls) == 1 else answer(call)
+    # The file of results is asked for first, and then that of errors.
+    model.hooks["results"] = lambda: None if next(downloads) % 2 else web.Response(text="<html>")
+    swarm.rows(reviews(20))
+    assert swarm.run() != 0 and "results cannot be read" in swarm.printed
+    model.hooks.clear()
+    assert swarm.run() == 0, swarm.printed
+    assert (len(swarm.results()), model.billed.total()) == (20, 20)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"status": "DONE"}, "unknown status 'done'"), ({"output_file_id": None}, "no file of results")],
+)
+def test_a_batch_that_is_described_in_another_way_stops_the_run_and_is_kept(swarm, model, change, message):
+    describe = model._describe
+    model._describe = lambda batch: describe(batch) | ({} if batch.is_open else change)
+    swarm.rows(reviews(20))
+    assert swarm.run() != 0 and message in swarm.printed
+    del model._describe
     assert swarm.run() == 0, swarm.printed
     assert (len(swarm.results()), model.billed) == (20, {"batch": 20})

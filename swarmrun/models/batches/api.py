@@ -38,15 +38,20 @@ class BatchApiError(Exception):
         self.was_not_sent = not status and not error.maybe_billed
 
 
-class UnreadableResults(BatchApiError):
+class MalformedBatchReply(BatchApiError):
+    """The server's reply is not what its API would give."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(CallError(Blame.UNKNOWN, "MalformedReply", message, maybe_billed=True))
+
+
+class UnreadableResults(MalformedBatchReply):
     """Some of a batch's results cannot be read. It is raised after all the others have been given."""
 
-    def __init__(self, problem: str) -> None:
-        super().__init__(_malformed(f"a batch's results cannot be read: {problem}"))
-
-
-def _malformed(message: str) -> CallError:
-    return CallError(Blame.UNKNOWN, "MalformedReply", message, maybe_billed=True)
+    def __init__(self, problem: str, readable: int) -> None:
+        super().__init__(f"a batch's results cannot be read: {problem}")
+        # This counts the lines of the same file that could be read.
+        self.readable = readable
 
 
 class BatchState(NamedTuple):
@@ -146,24 +151,25 @@ class BatchApi(ABC):
             async for chunk in response.content.iter_any():
                 content += chunk
                 if len(content) > MAX_REPLY_BYTES:
-                    raise BatchApiError(_malformed(f"its reply has over {MAX_REPLY_BYTES >> 20} MiB"))
+                    raise MalformedBatchReply(f"its reply has over {MAX_REPLY_BYTES >> 20} MiB")
             return msgspec.json.decode(content, type=shape)
 
     async def _lines(self, url: str, shape: type[T]) -> AsyncGenerator[T]:
-        decode, problem, count = msgspec.json.Decoder(shape).decode, "", 0
+        decode, problem, count, readable = msgspec.json.Decoder(shape).decode, "", 0, 0
         async with self._request("GET", url) as response:
             async for line in _split(response.content):
                 if (count := count + 1) > 2 * self.max_calls:  # A blank line may follow each result.
-                    raise UnreadableResults("there are more lines than a batch can have calls")
+                    raise UnreadableResults("there are more lines than a batch can have calls", readable)
                 if line is None:
                     problem = f"a line has over {MAX_REPLY_BYTES >> 20} MiB"
                 elif line.strip():
                     try:
                         yield decode(line)
+                        readable += 1
                     except (msgspec.DecodeError, ValueError, RecursionError) as error:
                         problem = clip(str(error), 200)
         if problem:
-            raise UnreadableResults(problem)
+            raise UnreadableResults(problem, readable)
 
     async def _delete(self, url: str) -> None:
         try:
@@ -189,7 +195,7 @@ class BatchApi(ABC):
         except NoCredential as error:
             raise BatchApiError(call_errors.of_no_credential(error)) from None
         except msgspec.DecodeError as error:
-            raise BatchApiError(_malformed(f"its reply cannot be read: {error}")) from None
+            raise MalformedBatchReply(f"its reply cannot be read: {error}") from None
 
 
 async def _split(content: aiohttp.StreamReader) -> AsyncIterator[bytes | None]:

@@ -13,13 +13,14 @@ from msgspec import Raw, Struct
 from yarl import URL
 
 from swarmrun.blackboard.messages import OpenBatch
-from swarmrun.common.text import as_text
+from swarmrun.common.text import as_text, clip
 from swarmrun.models.batches.api import (
     CLOCK_MARGIN_SECONDS,
     BatchApi,
     BatchApiError,
     BatchResult,
     BatchState,
+    MalformedBatchReply,
     Search,
     UnreadableResults,
     unanswered,
@@ -35,6 +36,7 @@ _ENDPOINTS = {
 }
 # Azure's guide has both spellings of cancelled.
 _ENDED = ("completed", "expired", "cancelled", "canceled", "failed")
+_KNOWN = (*_ENDED, "validating", "in_progress", "finalizing", "cancelling", "canceling")
 _IMPORT_SECONDS = 300
 
 
@@ -146,6 +148,10 @@ class FileBatches(BatchApi):
     async def state(self, batch: OpenBatch) -> BatchState:
         found = await self._json("GET", self._url("batches", batch.id), _FileBatch)
         status, counts = found.status.lower(), found.request_counts or _CallCounts()
+        if not status or (found.output_file_id and status not in _KNOWN):
+            raise MalformedBatchReply(f"a batch has the unknown status {clip(status, 40)!r}")
+        if status in _ENDED and counts.completed and not found.output_file_id:
+            raise MalformedBatchReply("a batch has answered calls, but no file of results")
         listed = found.errors.data if isinstance(found.errors, _Problems) else found.errors
         problems = listed or [_Problem(message="no reason was given")]
         return BatchState(
@@ -157,7 +163,7 @@ class FileBatches(BatchApi):
         )
 
     async def results(self, batch: OpenBatch, state: BatchState) -> AsyncIterator[BatchResult]:
-        unreadable = None
+        unreadable: list[UnreadableResults] = []
         for file in state.files:
             try:
                 async for line in self._lines(self._url("files", file, "content"), _OutputLine):
@@ -167,9 +173,9 @@ class FileBatches(BatchApi):
                         outcome = unanswered(as_text(line.error))
                     yield BatchResult(line.custom_id, outcome)
             except UnreadableResults as error:
-                unreadable = error
+                unreadable.append(error)
         if unreadable:
-            raise unreadable
+            raise min(unreadable, key=lambda error: error.readable)
 
     async def cancel(self, batch: OpenBatch) -> None:
         await self._json("POST", self._url("batches", batch.id, "cancel"), _FileBatch)

@@ -49,10 +49,6 @@ class Collector:
             else:
                 self._log(result.custom_id, self._calls.pop(result.custom_id), result.outcome)
 
-    @property
-    def has_results(self) -> bool:
-        return bool(self._errors) or len(self._calls) < self._batch.calls
-
     def lose_the_rest(self, problem: str) -> None:
         """A call whose result cannot be read may have been billed."""
         for name in self._calls.keys() - self._errors.keys():

@@ -10,13 +10,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from swarmrun.blackboard.messages import BatchLedger, OpenBatch
-from swarmrun.models.batches.api import BatchApi, BatchApiError, BatchState, UnreadableResults
+from swarmrun.models.batches.api import (
+    BatchApi,
+    BatchApiError,
+    BatchState,
+    MalformedBatchReply,
+    UnreadableResults,
+)
 from swarmrun_agent.monitor.batches.collector import Collector
 
 # A request to create a batch that was cut off may still take effect for this long.
 CREATION_SECONDS = 20.0
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 60.0
-_TRIES = 3
+_TRIES, _MALFORMED_IN_A_ROW = 3, 30
 # Providers keep a batch's results for this long.
 _KEPT_SECONDS = 29 * 86_400
 
@@ -45,7 +51,7 @@ class Follower:
         self.batch, self._content, self._api, self._collector = batch, content, api, collector
         self._ledger, self._commit = ledger, commit
         self.is_starting = content is not None
-        self.finished_calls = self._times_missing = self._times_unreadable = 0
+        self.finished_calls = self._times_missing = self._times_unreadable = self._times_malformed = 0
         self.rejection: BatchRejected | None = None
         self.error: BatchApiError | None = None
         self._cancelling, self._woken = False, asyncio.Event()
@@ -70,6 +76,8 @@ class Follower:
                     self._note_missing(error)
                 elif isinstance(error, UnreadableResults):
                     self._note_unreadable(error)
+                elif isinstance(error, MalformedBatchReply):
+                    self._note_malformed(error)
                 elif error.is_lasting:
                     raise
                 self.error = error
@@ -89,13 +97,19 @@ class Follower:
             raise error
         self._collector.write_off()
 
+    def _note_malformed(self, error: MalformedBatchReply) -> None:
+        """A gateway's error page goes away in time, but a server with another API never makes sense."""
+        self._times_malformed = self._times_malformed + 1 if self.error else 1
+        if self._times_malformed >= _MALFORMED_IN_A_ROW:
+            raise error
+
     def _note_unreadable(self, error: UnreadableResults) -> None:
         """The download may be at fault, so paid results are given up only after several."""
         self._times_unreadable += 1
         if self._times_unreadable < _TRIES:
             return
-        # If nothing of many results can be read, a proxy may be answering in the provider's place.
-        if not (self._collector.has_results or self.batch.calls == 1 or self._cancelling):
+        # If nothing of a file can be read, a proxy may be answering in the provider's place.
+        if not (error.readable or self.batch.calls == 1 or self._cancelling):
             raise error
         self._collector.lose_the_rest(str(error))
         self._collector.finish(was_cancelled=self._cancelling)
