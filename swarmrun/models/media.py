@@ -145,7 +145,7 @@ def _opaque(image: "Image") -> "Image":
     from PIL import Image
 
     if image.mode.startswith("I;16"):  # Converting would turn all but the darkest greys to white.
-        image = image.point(lambda grey: grey / 256)
+        image = image.convert("I").point(lambda grey: grey / 256)
     # Servers drop transparency, which leaves black text on black.
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

@@ -5,6 +5,7 @@ pool, TLS, proxies and the parser of responses are still aiohttp's.
 """
 
 import asyncio
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
@@ -14,7 +15,8 @@ from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 MAX_REPLY_BYTES = 32 * 2**20
-_INTERIM_STATUSES = {100, 102, 103}
+_INTERIM_STATUSES = set(range(100, 200)) - {101}
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class Response(NamedTuple):
@@ -76,10 +78,12 @@ class PreparedPost:
     def _head(self) -> bytes:
         """It is made after the first connection, since that is when aiohttp adds a proxy's credentials."""
         request = self._request
-        target = request.url if request.proxy and not request.is_ssl() else request.url.raw_path_qs
+        target = (
+            request.url.with_user(None) if request.proxy and not request.is_ssl() else request.url.raw_path_qs
+        )
         lines = [f"POST {target} HTTP/1.1"]
         lines += (f"{name}: {value}" for name, value in request.headers.items() if name != "Content-Length")
-        if not all(line.replace("\t", " ").isprintable() for line in lines):
+        if any(map(_CONTROL_CHARACTER.search, lines)):
             raise ValueError("a header or the API key has a line break or another control character")
         return "".join(f"{line}\r\n" for line in lines).encode()
 

@@ -1,6 +1,7 @@
 """The models that workers call, each under a tier name."""
 
 from typing import Annotated, Self
+from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
@@ -123,6 +124,15 @@ class Model(SpecModel):
             raise ValueError(f"auth: {self.auth} needs the model's address at that cloud; set baseURL")
         if any(each.startswith("http:") and host_of(each) not in _LOOPBACK for each in self.addresses):
             raise ValueError(f"auth: {self.auth} would send a credential unencrypted; use an https address")
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_authorization(self) -> Self:
+        key_has_a_header = any("$API_KEY" in each for each in self.headers.values())
+        is_bearer = self.auth or (self.api_key_secret_ref and not key_has_a_header)
+        is_taken = is_bearer or "authorization" in map(str.lower, self.headers)
+        if is_taken and any("@" in urlsplit(each).netloc for each in self.addresses):
+            raise ValueError("a password in baseURL would replace the Authorization header; remove one")
         return self
 
     @model_validator(mode="after")

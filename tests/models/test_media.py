@@ -44,6 +44,11 @@ def test_transparent_and_deep_images_keep_their_look(parts, mode, color, grey):
     assert opened(*parts(image(mode=mode, color=color))).getpixel((0, 0)) == (grey,) * 3
 
 
+def test_a_deep_tiff_with_its_high_bytes_first_keeps_its_look(parts):
+    Image.frombytes("I;16B", (8, 8), b"\x80\x00" * 64).save(content := io.BytesIO(), "TIFF")
+    assert opened(*parts(content.getvalue())).getpixel((0, 0)) == (128,) * 3
+
+
 @pytest.mark.parametrize("kind", ["PDF", "TIFF"])
 def test_each_page_of_a_scan_is_an_image(parts, kind):
     assert [part.key for part in parts(scan(3, kind))] == ["hash/1", "hash/2", "hash/3"]

@@ -129,3 +129,19 @@ async def test_a_line_break_in_a_key_adds_no_header():
     async with posting_to(answering(PLAIN), {"Authorization": "key\r\nX-Other: 1"}) as (post, _):
         with pytest.raises(ValueError, match="line break"):
             await post.send(b"{}")
+
+
+async def test_a_proxy_gets_the_headers_as_written_and_no_password_in_the_request_line():
+    heads = []
+
+    async def proxy(reader, writer):
+        heads.append((await reader.readuntil(b"\r\n\r\n")).decode())
+        writer.write(PLAIN)
+        writer.close()
+
+    async with await asyncio.start_server(proxy, "127.0.0.1") as server, aiohttp.ClientSession() as session:
+        address = URL(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+        url = address.with_user("me").with_password("secret") / "v1"
+        await PreparedPost(session, url, {"X-Title": "My\u00a0App"}, address).send(b"")
+    assert heads[0].startswith(f"POST {address}/v1 HTTP/1.1\r\n")
+    assert "X-Title: My\u00a0App\r\n" in heads[0]

@@ -241,3 +241,12 @@ def test_a_call_that_times_out_is_charged_in_full(swarm, model):
     record = swarm.records()["slow"]
     assert record["attempts"] == 2
     assert record["usage"]["tokens"] - model.tokens == record["usage"]["estimatedTokens"] > 0
+
+
+def test_a_password_in_the_address_does_not_replace_the_key_in_silence(swarm, model):
+    swarm.tier["baseURL"] = model.url.replace("://", "://me:hidden@")
+    assert swarm.run() == 0
+    assert model.calls[0].headers["Authorization"].startswith("Basic ")
+    use_key(swarm)
+    assert swarm.run() == 2
+    assert "would replace the Authorization header" in swarm.printed and "hidden" not in swarm.printed
