@@ -83,6 +83,7 @@ class TaskIndex:
         # This covers only as many tasks as the output had before, so a raised limit does not change it.
         self.earlier_fingerprint = ""
         self._has_warnings = False
+        self._ranks: set[int | None] = set()
         # These are the `where` and `each` that the inputs were read with, which count what they drop.
         self.row_rules: dict[str, RowRules] = {}
         digest, grouping = hashlib.sha256(), {each.name for each in spec.workers if each.group_by}
@@ -134,6 +135,7 @@ class TaskIndex:
                 given | {"expiresAt": ttl and created_at + ttl, "sample": task.sample}
             ).decode()
         rank = None if worker.resolve and not task.problem else RANKS[task.priority or worker.priority]
+        self._ranks.add(rank)
         return rank, task.area if self.steered else "", settings
 
     def slot(self, position: int) -> int:
@@ -196,6 +198,8 @@ class TaskIndex:
 
     def queues(self) -> list[tuple[int, str]]:
         """Each rank and area that has tasks."""
+        if not self.steered:  # There is then no index, and the first task would wait for a scan of them all.
+            return [(rank, "") for rank in self._ranks if rank is not None]
         return self._database.execute("SELECT DISTINCT rank, area FROM tasks WHERE rank NOT NULL").fetchall()
 
     def workers(self, start: int = 0) -> Iterator[tuple[int, str]]:
