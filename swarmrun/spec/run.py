@@ -33,11 +33,7 @@ _DRIFT_NEEDS_REVIEWS = "the adaptive topology measures drift, so it needs an obj
 
 
 class Agents(SpecModel):
-    """The processes, or pods, that do the tasks. Their number follows the backlog.
-
-    If you leave this out of a local run that only waits for models, the same 512 tasks in flight are spread
-    over one agent for each core, from two to eight.
-    """
+    """The processes, or pods, that do the tasks. Their number follows the backlog."""
 
     model_config = ConfigDict(
         json_schema_extra=cel(("!has(self.min) || !has(self.max) || self.min <= self.max", _MIN_WITHIN_MAX))
@@ -158,7 +154,8 @@ class Spec(SpecModel):
     tools: list[ToolEntry] = Field(default_factory=list, max_length=64, json_schema_extra=KEYED_BY_NAME)
     """The tools that workers may list."""
     agents: Agents = Field(default_factory=Agents)
-    """The size of the swarm."""
+    """The size of the swarm. If it is left out of a local run that only waits for models, 512 tasks in flight
+    are spread over one agent for each core, from two to eight."""
     budget: Budget | None = None
     """The cap on spending. Required where any model is used."""
     termination: Termination = Field(default_factory=Termination)

@@ -1115,7 +1115,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               agents:
-                description: The size of the swarm.
+                description: The size of the swarm. If it is left out of a local run that only waits for models, 512 tasks in flight are spread over one agent for each core, from two to eight.
                 properties:
                   min:
                     default: 1

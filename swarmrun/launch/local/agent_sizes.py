@@ -24,7 +24,7 @@ def _only_waits_for_models(spec: Spec) -> bool:
     """Code and files can keep a process busy, and the other features give agents roles of their own."""
     return (
         (spec.topology, spec.strategy) == ("mesh", "balanced")
-        and not (spec.open or spec.steered or any(each.attach for each in spec.inputs))
+        and not (spec.open or spec.steered or spec.reviewed or any(each.attach for each in spec.inputs))
         and not any(
             each.is_function or each.tools or each.fetch or each.consensus or each.concurrency
             for each in spec.workers
