@@ -25,7 +25,7 @@ test-local: .venv/has-dev redis
 	$(BIN)/pytest --ignore tests/cluster --numprocesses auto --dist loadgroup $(ARGS)
 
 test-cluster: .venv/has-dev redis
-	$(BIN)/pytest tests/cluster $(ARGS)
+	$(BIN)/pytest tests/cluster --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 chaos: .venv/has-dev redis
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -11,7 +11,7 @@ import websocket
 
 class Api:
     def __init__(self, proxy_socket):
-        self._proxy_socket = str(proxy_socket)
+        self.proxy_socket = str(proxy_socket)
 
     def text(self, method, path, body=None, user=None, media_type="application/json"):
         headers = {"Content-Type": media_type} | ({"Impersonate-User": user} if user else {})
@@ -41,5 +41,5 @@ class Api:
 
     def _connect(self):
         connection = socket.socket(socket.AF_UNIX)
-        connection.connect(self._proxy_socket)
+        connection.connect(self.proxy_socket)
         return connection

@@ -1,25 +1,44 @@
 """One real cluster for the whole suite, with both images built and the chart installed.
 
-With --keep-cluster it stays up, and the next run reuses it.
+With --keep-cluster it stays up, and the next run reuses it. Modules run side by side, each in a namespace of
+its own. One that is marked `whole_cluster` runs alone, after the others.
 """
 
+import fcntl
 import os
 import subprocess
 import uuid
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
-from tests.cluster.driver import OPERATOR, SYSTEM, Namespace
+from tests.cluster.api import Api
+from tests.cluster.driver import OPERATOR, SYSTEM, Cluster, Namespace
 from tests.cluster.hosts import NoHost, choose_host
 from tests.cluster.installation import install, installed_cluster
 
+INSTALLED = pytest.StashKey()
+
 
 def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: bool(item.get_closest_marker("whole_cluster")))
     for item in items:
         if item.path.is_relative_to(Path(__file__).parent) and not item.get_closest_marker("timeout"):
             # The first test would otherwise be charged for starting the cluster.
             item.add_marker(pytest.mark.timeout(600, func_only=True))
+
+
+def pytest_xdist_setupnodes(config):
+    """The process that starts the workers sets the cluster up for them, since it outlives them all."""
+    config.add_cleanup((stack := ExitStack()).close)
+    with suppress(NoHost):  # The workers report it.
+        cluster = stack.enter_context(installed_cluster(choose_host(), keep=config.option.keep_cluster))
+        config.stash[INSTALLED] = cluster.images, cluster.api.proxy_socket
+
+
+def pytest_configure_node(node):
+    node.workerinput["cluster"] = node.config.stash.get(INSTALLED, None)
 
 
 @pytest.fixture(scope="session")
@@ -28,8 +47,21 @@ def cluster(request):
         host = choose_host()
     except NoHost as obstacle:
         (pytest.fail if os.environ.get("SWARMRUN_REQUIRE_CLUSTER") == "1" else pytest.skip)(str(obstacle))
-    with installed_cluster(host, keep=request.config.option.keep_cluster) as cluster:
-        yield cluster
+    if installed := getattr(request.config, "workerinput", {}).get("cluster"):
+        images, socket = installed
+        yield Cluster(host, images, Api(socket))
+    else:
+        with installed_cluster(host, keep=request.config.option.keep_cluster) as cluster:
+            yield cluster
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster_lock(request):
+    with Path(__file__).open() as lock:
+        fcntl.flock(
+            lock, fcntl.LOCK_EX if request.node.get_closest_marker("whole_cluster") else fcntl.LOCK_SH
+        )
+        yield
 
 
 @pytest.fixture(scope="module")

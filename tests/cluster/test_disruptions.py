@@ -7,6 +7,7 @@ import pytest
 from tests.cluster import installation
 from tests.cluster.driver import Namespace, core_object, eventually, holding, names, swarm_run, usable
 
+pytestmark = pytest.mark.whole_cluster
 WORKER = {"name": "ask", "prompt": "{{ text }}", "maxOutputTokens": 20}
 PRICE = {"inputPerMillion": 1, "outputPerMillion": 1}
 ROWS = 8

@@ -10,6 +10,7 @@ from swarmrun.launch.cluster.pod_state import is_ready
 from swarmrun_operator.reconcile.reconciler import REFRESH_SECONDS, STATUS_INTERVAL_SECONDS
 from tests.cluster.driver import core_object, eventually, holding, names, swarm_run, usable
 
+pytestmark = pytest.mark.whole_cluster
 # The first tasks end at once. The others wait for a file in their agent's pod, which lets one task through
 # if it is called `one`. The log tells the tests what the agent is doing now, which the status does not.
 HANDLERS = """

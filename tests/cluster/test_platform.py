@@ -9,6 +9,7 @@ from tests.cluster.driver import OPERATOR, SYSTEM, Namespace, eventually, holdin
 from tests.cluster.rights import Account, binding
 from tests.cluster.sharing import PRICE, calls, edit, job, leader, platform_object, read
 
+pytestmark = pytest.mark.whole_cluster
 CAP_TOKENS, ROWS = 3000, 80
 
 

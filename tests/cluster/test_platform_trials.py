@@ -31,6 +31,7 @@ from tests.docs.pages import blocks, commands, parsed
 
 FIRST_RELEASE = "18d7766"
 pytestmark = [
+    pytest.mark.whole_cluster,
     pytest.mark.skipif(os.environ.get("SWARMRUN_TRIALS") != "1", reason="set SWARMRUN_TRIALS=1"),
     pytest.mark.timeout(3600, func_only=True),
 ]

@@ -14,6 +14,7 @@ from tests.cluster.driver import (
     swarm_run,
 )
 
+pytestmark = pytest.mark.whole_cluster
 TASKS, AGENTS, CONCURRENCY = 5000, 4, 10
 # The model is this slow until the faults are in, however long the machine takes to deal them.
 SLOW = 2

@@ -4,6 +4,7 @@ import pytest
 
 from tests.cluster.driver import core_object, eventually, holding, names, swarm_run
 
+pytestmark = pytest.mark.whole_cluster
 HANDLERS = """
 import asyncio, os
 

@@ -11,6 +11,7 @@ from tests.cluster.driver import SYSTEM, Namespace, core_object, eventually, swa
 from tests.cluster.hosts import ROOT
 from tests.cluster.rights import Account
 
+pytestmark = pytest.mark.whole_cluster
 RUN = swarm_run(
     "endless",
     inputs=[{"items": [{"n": 1}]}],

@@ -4,9 +4,13 @@ import json
 import subprocess
 from contextlib import contextmanager
 
+import pytest
+
 from tests.cluster.driver import core_object, swarm_run, usable
 from tests.cluster.reviewer import REVIEWER, reviewers_command
 from tests.cluster.rights import binding
+
+pytestmark = pytest.mark.whole_cluster
 
 
 @contextmanager
