@@ -13,6 +13,7 @@ from benchmarks.harness.isolation import is_isolated, start_again_isolated
 USUAL = [
     "model-calls",
     "empty-tasks",
+    "busy-server",
     "slow-model",
     "documents",
     "many-agents",

@@ -12,7 +12,7 @@ import uuid
 from statistics import median
 
 from swarmrun.common.times import epoch_seconds
-from swarmrun.launch.cluster.pods import restricted_pod
+from swarmrun.launch.cluster.pods import claim_mount, restricted_pod
 from tests.cluster.driver import SYSTEM, Namespace, core_object, eventually, holding, names, swarm_run
 from tests.cluster.hosts import choose_host
 from tests.cluster.installation import installed_cluster
@@ -33,13 +33,15 @@ def echoing(name, rows, **spec):
 
 
 def time_job(namespace, name):
-    """Seconds until the image's Python runs its first line."""
-    command = ["python", "-c", "import time; print(time.time())"]
+    """Seconds until a pod with a new volume has imported the agent."""
+    command = ["python", "-c", "import time, swarmrun_agent.agent.lifecycle; print(time.time())"]
     container = {"name": "job", "image": namespace.cluster.agent_image, "command": command}
-    pod = restricted_pod(container, [], grace_seconds=0) | {"restartPolicy": "Never"}
+    mounts = [claim_mount("data", "/data", name)]
+    pod = restricted_pod(container, mounts, grace_seconds=0) | {"restartPolicy": "Never"}
+    volume = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     job = core_object("Job", name, spec={"template": {"spec": pod}}) | {"apiVersion": "batch/v1"}
     applied_at = time.time()
-    namespace.apply(job)
+    namespace.apply(core_object("PersistentVolumeClaim", name, spec=volume), job)
     eventually(lambda: namespace.api.read(namespace.path("jobs", name))["status"].get("succeeded"))
     (pod,) = names(namespace.find("pods", f"job-name={name}"))
     return float(namespace.log(pod)) - applied_at
@@ -60,7 +62,11 @@ def time_run(namespace, name):
 def start(namespace):
     rounds = [(time_job(namespace, f"job-{n}"), *time_run(namespace, f"run-{n}")) for n in range(ROUNDS)]
     job, first, finished = zip(*rounds, strict=True)
-    for title, times in (("a plain Job starts", job), ("first result", first), ("Finished", finished)):
+    for title, times in (
+        ("a plain Job has imported the agent", job),
+        ("first result", first),
+        ("Finished", finished),
+    ):
         print(f"{title}: {median(times):.2f} s ({min(times):.2f} to {max(times):.2f})")
     print(f"first result against the Job: {median(first) / median(job):.2f}x")
 

@@ -5,7 +5,7 @@ import random
 from functools import partial
 
 from benchmarks.harness import Options
-from benchmarks.harness.figures import Cells, Findings
+from benchmarks.harness.figures import Cells, Findings, Target
 from benchmarks.harness.growth import growth
 from benchmarks.harness.measuring import Cost, scratch
 from benchmarks.harness.model import MockModel
@@ -34,9 +34,14 @@ def decide(protocol: str | None, quality: Cells, tasks: int) -> Cost:
 
 
 def run(options: Options) -> Findings:
+    per_call = {}
     for protocol in options.chosen(["none", *PROTOCOLS]):
         quality: Cells = {}  # The largest run's stays.
         costs = growth(
             partial(decide, None if protocol == "none" else protocol, quality), options.sized(TASKS)
         )
         yield {"Protocol": f"`{protocol}`"} | quality | costs
+        per_call[protocol] = costs["At ten times the size"] / quality["Calls a task"]
+    if per_call.keys() >= {"none", "majority"}:
+        ratio = per_call["majority"] / per_call["none"]
+        yield Target("CPU per vote of `majority`, against a plain call", ratio, "x", at_most=1.5)

@@ -59,8 +59,10 @@ celery = partial(
 def run(options: Options) -> Findings:
     rows = options.sized(ROWS)
     yield (ours := compared("SwarmRun", handle_rows, rows))
+    two_agents = {"agents": {"max": 2, "concurrency": 256}}
+    yield compared("SwarmRun, two agents of 256", partial(handle_rows, settings=two_agents), rows)
     if options.peers:
         yield (line := compared("BullMQ", bullmq, rows))
-        yield Target("CPU per task, against BullMQ's", ours[CPU] / line[CPU], "x", at_most=0.5)
+        yield Target("CPU per task, against BullMQ's", ours[CPU] / line[CPU], "x", at_most=0.33)
         yield (line := compared("Celery", celery, min(rows, CELERY_ROWS), spare_start_up=True))
         yield Target("CPU per task, against Celery's", ours[CPU] / line[CPU], "x", at_most=0.1)

@@ -41,6 +41,7 @@ LATENCY_SECONDS = 1, 3
 BATCH, EMPTY_TASKS = 64, 300_000
 IDLE_SECONDS = 3 * HEARTBEAT_MS / 1000
 BATCHES = f"Redis CPU per empty task in batches of {BATCH}, µs"
+SCRIPTS = "Scripts per call"
 CALLS = f"Redis CPU per call with {IN_FLIGHT:,} in flight, µs"
 
 
@@ -71,17 +72,23 @@ def redis_cpu(folder: Path) -> float:
         return sum(seconds for name, seconds in redis.info("cpu").items() if "thread" not in name)
 
 
-def cpu_per_task(
+def scripts_run(folder: Path) -> int:
+    with Redis(unix_socket_path=str(folder / "redis")) as redis:
+        return redis.info("commandstats")["cmdstat_evalsha"]["calls"]
+
+
+def cost_per_task(
     spec: Mapping[str, Any], agents: int, concurrency: int, rows: int, answer: Callable[[Row], object]
-) -> float:
+) -> tuple[float, float]:
+    """Redis's CPU in microseconds, and the scripts that it ran."""
     with scratch() as folder:
         write_rows(folder, rows)
         with running(folder, spec, agents, concurrency):
             wait_until(folder, lambda status: status.phase.at_rest)
-            cpu = redis_cpu(folder)
+            cpu, scripts = redis_cpu(folder), scripts_run(folder)
         check(results(folder), rows, answer)
         assert len({record["claimedBy"] for record in results(folder)}) == agents
-    return 1e6 * cpu / rows
+    return 1e6 * cpu / rows, scripts / rows
 
 
 def loaded(agents: int, options: Options) -> Cells:
@@ -90,11 +97,9 @@ def loaded(agents: int, options: Options) -> Cells:
         max(2 * IN_FLIGHT, options.sized(ROWS)),
     )
     with MockModel(partial(random.Random(0).uniform, *LATENCY_SECONDS)) as model:
-        return {
-            "Agents": agents,
-            BATCHES: cpu_per_task(handling("empty"), agents, BATCH, tasks, itemgetter("id")),
-            CALLS: cpu_per_task(classifying(model), agents, IN_FLIGHT // agents, calls, classified),
-        }
+        per_call, scripts = cost_per_task(classifying(model), agents, IN_FLIGHT // agents, calls, classified)
+    per_task, _ = cost_per_task(handling("empty"), agents, BATCH, tasks, itemgetter("id"))
+    return {"Agents": agents, BATCHES: per_task, CALLS: per_call, SCRIPTS: scripts}
 
 
 def idle() -> float:

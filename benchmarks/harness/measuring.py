@@ -26,8 +26,9 @@ class Cost(NamedTuple):
     wall: float
     # Seconds from the start, and MiB of all processes together. A page that they share counts once (PSS).
     memory: list[tuple[float, float]]
-    # The part of `cpu` that is Redis's, up to the last sample.
+    # The parts of `cpu` that are Redis's and the monitor's, up to the last sample.
     redis_cpu: float
+    monitor_cpu: float
 
     @property
     def peak(self) -> float:
@@ -77,11 +78,17 @@ def measure(
     assert cpu > sum(sampler.cpu.values()) - _TICKS_SECONDS, (
         "a process was never waited for, so its CPU is lost"
     )
-    return Cost(cpu, wall, sampler.memory, sum(sampler.cpu[each] for each in sampler.redis))
+    redis, monitor = (sum(sampler.cpu[each] for each in part) for part in (sampler.redis, sampler.monitor))
+    return Cost(cpu, wall, sampler.memory, redis, monitor)
 
 
 def _reaped_cpu() -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def _is_monitor(process: psutil.Process) -> bool:
+    """A run's processes are forks with the same command line, but only the monitor has the index open."""
+    return any(file.path.endswith("tasks.sqlite") for file in process.open_files())
 
 
 class _Sampler(threading.Thread):
@@ -91,6 +98,7 @@ class _Sampler(threading.Thread):
         self.memory: list[tuple[float, float]] = []
         self.cpu: dict[psutil.Process, float] = {}
         self.redis: set[psutil.Process] = set()
+        self.monitor: set[psutil.Process] = set()
         self._spent_before = {process: cpu_of(process) for process in beside}
         self._done = threading.Event()
         self.started = time.monotonic()
@@ -104,6 +112,8 @@ class _Sampler(threading.Thread):
                     size += process.memory_full_info().pss
                     if process.name().startswith(("redis", "valkey")):
                         self.redis.add(process)
+                    elif not self.monitor and _is_monitor(process):
+                        self.monitor.add(process)
             self.memory.append((round(time.monotonic() - self.started, 2), round(size / 2**20, 1)))
 
     def finish(self) -> None:

@@ -47,9 +47,15 @@ def python_of(peer: str) -> Path:
     return INSTALLED / peer / "bin/python"
 
 
-def classify_rows(model: MockModel, count: int, program: str, python: Path | str = sys.executable) -> Cost:
+def classify_rows(
+    model: MockModel,
+    count: int,
+    program: str,
+    python: Path | str = sys.executable,
+    in_flight: int = IN_FLIGHT,
+) -> Cost:
     """A checked run of a program that makes one model call a row."""
-    job = {"url": model.url, "input": INPUT, "output": "results.jsonl", "inFlight": IN_FLIGHT} | CLASSIFY
+    job = {"url": model.url, "input": INPUT, "output": "results.jsonl", "inFlight": in_flight} | CLASSIFY
     with scratch() as folder:
         write_rows(folder, count)
         cost = measure([python, PROGRAMS / program, json.dumps(job)], folder)
@@ -82,6 +88,7 @@ def compared(name: str, trial: Callable[[int], Cost], count: int, *, spare_start
         "Rows": count,
         "CPU per row, µs": 1e6 * cpu / rows,
         "Of that in Redis": 1e6 * cost.redis_cpu / count if cost.redis_cpu else "",
+        "In the monitor": 1e6 * cost.monitor_cpu / count if cost.monitor_cpu else "",
         "Rows a second": rows / wall,
         "Peak memory, MiB": cost.peak,
     }
