@@ -64,6 +64,14 @@ def cluster_lock(request):
         yield
 
 
+@pytest.fixture(autouse=True)
+def skip_if_too_slow(request):
+    """An emulated API server takes a core for itself, and all the tests would then take half an hour."""
+    is_optional = request.node.get_closest_marker("slow") and os.environ.get("SWARMRUN_TRIALS") != "1"
+    if is_optional and request.getfixturevalue("cluster").host.is_emulated:
+        pytest.skip("Kubernetes is emulated here: set SWARMRUN_TRIALS=1")
+
+
 @pytest.fixture(scope="module")
 def namespace(cluster):
     """Each module has its own, which enforces Pod Security `restricted`."""

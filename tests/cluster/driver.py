@@ -27,7 +27,7 @@ def eventually(look, timeout=180):
     deadline = time.monotonic() + timeout
     while not (found := look()):
         assert time.monotonic() < deadline, f"not seen within {timeout} s"
-        time.sleep(0.25)
+        time.sleep(0.4)
     return found
 
 

@@ -1,6 +1,7 @@
 """The two places where the suite can get a real cluster. Each runs commands, and builds and loads images."""
 
 import os
+import platform
 import shutil
 import subprocess
 from pathlib import Path
@@ -25,6 +26,7 @@ class Kind:
     """kind, through pytest-kind."""
 
     redis_image = "redis:7.2.16-alpine"
+    is_emulated = False
 
     @staticmethod
     def obstacle():
@@ -74,6 +76,7 @@ class Bare:
 
     redis_image = "localhost/base:1"
     prefix = (BARE_CLUSTER, "run")
+    is_emulated = platform.machine() != "x86_64"
     # Where pods reach a server that was started under the prefix.
     address = "10.200.0.1"
 

@@ -1,10 +1,13 @@
 """PBFT across pods."""
 
+import pytest
+
 from tests.cluster.driver import swarm_run
 
 TASKS = 40
 
 
+@pytest.mark.slow
 def test_byzantine_decides_every_task_and_the_audit_verifies_its_certificates(namespace):
     schema = {"type": "object", "properties": {"sentiment": {"type": "string"}}, "required": ["sentiment"]}
     rows = [{"id": f"r{n}", "text": f"kettle {n} is {'good' if n % 4 else 'bad'}"} for n in range(TASKS)]

@@ -60,6 +60,7 @@ def test_an_agent_that_is_evicted_with_its_redis_pays_for_nothing_twice(namespac
     assert calls(namespace, "held-drain") == [1] * ROWS
 
 
+@pytest.mark.slow
 def test_results_are_read_under_a_quota_that_demands_limits(namespace):
     namespace.await_only_output("held-drain")
     quota = {"hard": {"limits.cpu": "4", "limits.memory": "4Gi"}}
@@ -120,6 +121,7 @@ def test_a_namespace_is_emptied_quickly_while_calls_are_in_flight(namespace, mod
     eventually(lambda: not doomed.find("pods"), timeout=90)  # The agent's grace is 305 s.
 
 
+@pytest.mark.slow
 def test_a_cap_in_dollars_stalls_no_finished_run_and_lifting_it_continues_a_stopped_one(namespace, model):
     cluster = namespace.cluster
     finished = namespace.finish("held-drain")

@@ -145,6 +145,7 @@ def test_results_so_far_come_from_the_monitor(namespace):
     assert "live-monitor-" in subjects and "live-reader-" not in subjects
 
 
+@pytest.mark.slow
 def test_the_operator_writes_nothing_while_nothing_changes(namespace):
     cluster = namespace.cluster
 

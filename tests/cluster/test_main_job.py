@@ -114,6 +114,7 @@ def test_a_finished_run_holds_only_its_output(namespace, finished):
     namespace.await_only_output("reviews")
 
 
+@pytest.mark.slow
 def test_results_of_a_finished_run_reach_a_slow_reader_whole(namespace, finished):
     with subprocess.Popen(
         namespace.swarmrun_command("results", "reviews"), stdout=subprocess.PIPE

@@ -4,9 +4,12 @@ import csv
 import json
 import shutil
 
+import pytest
+
 from tests.docs.pages import ROOT, parsed
 
 
+@pytest.mark.slow
 def test_the_example_pipeline_gives_counts_and_a_table_for_each_stage(namespace, tmp_path):
     folder = shutil.copytree(ROOT / "examples/product-faults", tmp_path / "example")
     manifest, price = parsed(folder / "swarmrun.yaml"), {"inputPerMillion": 1, "outputPerMillion": 1}

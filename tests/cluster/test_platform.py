@@ -116,6 +116,7 @@ def test_a_standby_takes_over_and_a_raised_quota_lets_both_finish(namespace, mod
     eventually(lambda: series in cluster.api.text("GET", metrics))
 
 
+@pytest.mark.slow
 def test_a_scheduled_run_pays_for_no_old_row_and_its_predecessor_is_removed(namespace, nightly):
     def reusing_run():
         runs = read(nightly, "SwarmRun")["items"]

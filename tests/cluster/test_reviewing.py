@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.cluster.driver import swarm_run
@@ -11,6 +12,7 @@ from tests.cluster.rights import documented_rules
 from tests.support.browser import task_ids
 
 
+@pytest.mark.slow
 def test_a_code_map_is_read_and_approved_on_the_live_page(namespace, tmp_path):
     reviewer(namespace.cluster).allow(
         namespace, documented_rules("`status`", "`approve`", "`ui`", "reader pod")

@@ -29,6 +29,7 @@ def rows(word, count):
     return [{"items": [{"text": f"{word} {n}"} for n in range(count)]}]
 
 
+@pytest.mark.slow
 def test_agents_do_not_grow_while_a_rate_limit_holds_the_run_back(namespace, prompted):
     agents = {"max": 1, "concurrency": 2}
     namespace.apply(swarm_run("limited", inputs=rows("limited", 50), agents=agents, **prompted))

@@ -10,7 +10,7 @@ from tests.cluster.driver import core_object, swarm_run, usable
 from tests.cluster.reviewer import REVIEWER, reviewers_command
 from tests.cluster.rights import binding
 
-pytestmark = pytest.mark.whole_cluster
+pytestmark = [pytest.mark.whole_cluster, pytest.mark.slow]
 
 
 @contextmanager
