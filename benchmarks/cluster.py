@@ -17,7 +17,7 @@ from tests.cluster.driver import SYSTEM, Namespace, core_object, eventually, hol
 from tests.cluster.hosts import choose_host
 from tests.cluster.installation import installed_cluster
 
-ROUNDS = 5
+ROUNDS = 9
 RUNS, OPEN_RUNS, ROWS_A_RUN = 200, 3, 100
 # Twice the time in which the operator looks at everything that a working run has.
 IDLE_SECONDS = 65

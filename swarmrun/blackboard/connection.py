@@ -14,6 +14,8 @@ USERNAME, PASSWORD, CERTIFICATES = "username", "password", "ca.crt"
 # As in rediss+cluster://host:6379.
 _CLUSTER = "+cluster://"
 _SOCKET_TIMEOUT = 5
+# A new Service may drop the first connection without a word, and only a new one gets through.
+_CONNECT_TIMEOUT = 2
 
 # Redis is slow, has a full disk, waits for its replicas, or has stopped being the primary. redis-py has no
 # class for these, and would raise them as it does our own mistakes.
@@ -43,7 +45,7 @@ def connect(url: str, credentials: Path | str | None = None) -> Redis:
         "protocol": 2,
         "driver_info": None,  # A run's user may not send CLIENT SETINFO.
         "socket_timeout": _SOCKET_TIMEOUT,
-        "socket_connect_timeout": _SOCKET_TIMEOUT,
+        "socket_connect_timeout": _CONNECT_TIMEOUT,
     }
     if isinstance(credentials, Path):
         options["credential_provider"] = _FileCredentials(credentials)
