@@ -8,6 +8,7 @@ import pytest
 from tests.batches.waiting import leave_batch_open, wait_for_batch
 from tests.support.local_run import reviews
 from tests.support.model_server import error
+from tests.support.processes import kill_each
 from tests.support.waiting import wait_for
 
 
@@ -126,3 +127,24 @@ def test_cancelling_stops_the_batch_and_keeps_what_it_had_answered(swarm, model)
     assert swarm.run() == 0, swarm.printed
     assert model.sizes == [4, 1]
     assert_paid_once(swarm, model, 4)
+
+
+def test_a_duplicate_is_not_asked_while_its_original_waits_from_before_a_crash(swarm, model):
+    (swarm.folder / "mine.py").write_text(
+        "import os, time\n"
+        "def note(review: str) -> str:\n    'Notes a review.'\n"
+        "def wait(task, ctx):\n    while not os.path.exists('go'): time.sleep(0.05)\n"
+    )
+    swarm.spec["tools"] = [{"name": "note", "function": "mine:note"}]
+    swarm.worker |= {"tools": ["note"], "deduplicate": True}
+    # While this task runs no batch is sent, so the next monitor reads the deferrals from Redis.
+    swarm.spec["workers"].append({"name": "wait", "handler": "mine:wait"})
+    swarm.spec["inputs"][0]["worker"] = swarm.worker["name"]
+    swarm.spec["inputs"].append({"items": [{"n": 1}], "worker": "wait"})
+    swarm.rows({"id": number, "text": f"row {number % 2}"} for number in range(4))
+    swarm.start()
+    wait_for(lambda: swarm.summary.get("batches", {}).get("waitingTasks") == 2)
+    kill_each(swarm.children("monitor"))
+    (swarm.folder / "go").touch()
+    assert swarm.wait() == 0, swarm.printed
+    assert model.billed.total() == 2

@@ -128,8 +128,10 @@ class Duplicates:
             if record.task_type in self._workers and record.cascade_score is None:
                 entry = index.entry(record.position)
                 _add_original(database, entry, self._request(entry), as_text(_decode(line)))
-        posted = map(index.position_of_key, self._ledger.window.tasks)
-        for position in {*self._log.open_packs, *posted}:
+        # The loader passes over the rows that are under way, including those that wait for a batch.
+        window = self._ledger.window
+        under_way = map(index.position_of_key, (*window.tasks, *window.deferred))
+        for position in {*self._log.open_packs, *under_way}:
             if position is not None and (row := index.find(position)) and self._is_open(row):
                 _add_original(database, row, self._request(row))
         self._has_begun = True
