@@ -26,12 +26,12 @@ local function is_too_risky(call, unit, spent, reserved, calls_to_model)
   if not max_loss or reserved[unit] == 0 or call.worker == state.rules.synthesis.worker then
     return false
   elseif call[unit] * FEW_CALLS <= max_loss / 2 and not is_review(call) then
-    return reserved[unit] >= max_loss / 2
+    return reserved[unit] + call[unit] > max_loss / 2
   end
   -- Half would let hardly any large calls run side by side, so they may take all that has not been lost yet.
-  -- So may reviews, which then never wait behind new tasks.
+  -- So may reviews, which then never wait behind new tasks. Room is left for the one call that may always go.
   local lost = spent[unit] * spent.estimated / math.max(1, spent.tokens)
-  return reserved[unit] + call[unit] > max_loss - lost
+  return reserved[unit] + 2 * call[unit] > max_loss - lost
 end
 
 -- The calls that a worker's tasks have made so far, for each one that has ended. Tasks under way make it too high
