@@ -158,6 +158,13 @@ def test_a_small_budget_is_mostly_used_although_each_call_may_be_long(swarm, mod
     assert_billed_as_reported(swarm, model)
 
 
+def test_a_budget_below_one_calls_worst_case_still_finishes_the_job(swarm, model):
+    swarm.worker["maxOutputTokens"], swarm.spec["budget"] = 4000, {"tokens": 3000}
+    assert swarm.run() == 0, swarm.printed
+    assert model.billed.total() == 4
+    assert_billed_as_reported(swarm, model)
+
+
 def test_a_small_budget_holds_behind_a_gateway_that_adds_to_each_prompt(swarm, model):
     model.script = lambda call: call.turns.insert(0, {"content": "x" * 20_000}) or '{"sentiment": "positive"}'
     swarm.spec["budget"] = {"tokens": 150_000}

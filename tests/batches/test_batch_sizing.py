@@ -12,7 +12,7 @@ from swarmrun.outputs.calls import WantedCall
 from swarmrun.outputs.deferrals import CallSize, DeferredCall
 from swarmrun.spec import Model
 from swarmrun_agent.monitor.batches.budget import BudgetRoom, live_rules
-from swarmrun_agent.monitor.batches.sizing import CallSizer, SizedCall
+from swarmrun_agent.monitor.batches.sizing import CallSizer, Limit, SizedCall
 
 MODEL = Model.model_validate({"name": "m", "model": "m", "baseURL": "http://127.0.0.1:1/v1"})
 RATES = Rates(0, input=1, output=2, cached=0.1, cache_write=1.25)
@@ -28,7 +28,7 @@ def call(messages=100, worker="w"):
 def test_a_reservation_narrows_and_still_covers_every_call():
     sizer, dice = CallSizer(MODEL, [RATES]), Random(0)
     for _ in range(500):
-        sized = sizer.sized(call(own := dice.randint(1, 300)), shorten=True, unseen=2048)
+        sized = sizer.sized(call(own := dice.randint(1, 300)), choice=Limit.SAFE, unseen=2048)
         # The instructions take 1,500 tokens and a gateway adds 1,000. Any token may be a single byte.
         prompt, output = 2500 + dice.randint(1, own), min(sized.limit, dice.randint(5, 20))
         usage = sizer.usage(
@@ -41,7 +41,7 @@ def test_a_reservation_narrows_and_still_covers_every_call():
 def test_the_charge_and_both_savings_add_up_to_the_price_of_a_plain_call():
     sizer = CallSizer(MODEL, [RATES])
     usage = sizer.usage(
-        sizer.sized(call(), shorten=False, unseen=0), Completion("text", None, 1600, 10, 1500)
+        sizer.sized(call(), choice=Limit.FULL, unseen=0), Completion("text", None, 1600, 10, 1500)
     )
     assert usage.cost == RATES.cost(1600, 10, cached=1500) / 2
     assert usage.cost + usage.cache_saving + usage.batch_saving == RATES.cost(1600, 10)
@@ -59,7 +59,7 @@ def test_the_charge_and_both_savings_add_up_to_the_price_of_a_plain_call():
 )
 def test_cached_tokens_get_both_discounts_only_where_the_provider_gives_both(fields, microdollars):
     sizer = CallSizer(Model.model_validate({"name": "m"} | fields), [RATES])
-    usage = sizer.usage(sizer.sized(call(), shorten=False, unseen=0), Completion("", None, 1000, 0, 1000))
+    usage = sizer.usage(sizer.sized(call(), choice=Limit.FULL, unseen=0), Completion("", None, 1000, 0, 1000))
     assert usage.cost == 1000 * microdollars
 
 

@@ -153,9 +153,10 @@ async def _feed(spec: Spec, session: Session, plugins: Plugins, batches: "Batche
 
 
 def _shortage(spec: Spec, session: Session, batches: "Batches | None") -> str:
-    if session.ledger.window.inputs_allowed is not None and not session.snapshot.shortfall:
+    shortfall = (batches.shortfall if batches else None) or session.snapshot.shortfall
+    if session.ledger.window.inputs_allowed is not None and not shortfall:
         return "What is left of the budget may not take another row through every stage. Raise it to go on."
-    return budget.describe((batches and batches.shortfall) or session.snapshot.shortfall, spec)
+    return budget.describe(shortfall, spec)
 
 
 def _cause(failure: StepFailed | Halted, session: Session) -> Cause:

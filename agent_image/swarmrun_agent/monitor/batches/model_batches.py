@@ -23,7 +23,7 @@ from swarmrun_agent.monitor.batches.call_queue import QueuedCall
 from swarmrun_agent.monitor.batches.collector import Collector
 from swarmrun_agent.monitor.batches.context import BatchContext
 from swarmrun_agent.monitor.batches.follower import BatchRejected, Follower
-from swarmrun_agent.monitor.batches.sizing import CallSizer, SizedCall
+from swarmrun_agent.monitor.batches.sizing import CallSizer, Limit, SizedCall
 
 # Live calls may make up this share of a run's calls, to spare it the wait for one more small batch.
 REMAINDER_SHARE = 0.05
@@ -117,14 +117,13 @@ class ModelBatches:
             return
         await run.session.poller.freeze()
         self._last_tried, self._shortfall = situation, None
-        selection = self._select(shorten=False)
+        selection = self._select(Limit.FULL)
         if selection.shortfall:
             if account.open or not is_idle:  # What those leave of their reservations makes a larger batch.
                 return
-            selection = self._select(shorten=True)
-            if not (selection.calls or self._sizer.has_seen_reply):  # As with live calls, one may go ahead.
-                selection = self._select(shorten=True, unseen=FRAMING_TOKENS)
-                del selection.calls[1:]
+            selection = self._select_lowered(Limit.SAFE)
+            if not selection.calls:
+                selection = self._select_lowered(Limit.LIKELY)
         if not (selection.shortfall or selection.fills_queue) and self._is_remainder:
             if is_idle and not account.open:
                 self.go_live(waiting_tasks.REMAINDER)
@@ -153,7 +152,14 @@ class ModelBatches:
     def _open_tokens(self) -> int:
         return sum(each.batch.prompt_tokens for each in self.followers if not each.batch.is_collected)
 
-    def _select(self, *, shorten: bool, unseen: int = UNSEEN_TOKENS) -> _Selection:
+    def _select_lowered(self, choice: Limit) -> _Selection:
+        selection = self._select(choice)
+        if not (selection.calls or self._sizer.has_seen_reply):  # As with live calls, one may go ahead.
+            selection = self._select(choice, unseen=FRAMING_TOKENS)
+            del selection.calls[1:]
+        return selection
+
+    def _select(self, choice: Limit, unseen: int = UNSEEN_TOKENS) -> _Selection:
         run, selection = self._run, _Selection()
         room = BudgetRoom(
             run.session.rules, run.account, run.session.snapshot, run.session.poller.live_accounts
@@ -166,7 +172,7 @@ class ModelBatches:
             is_full = selection.fills_queue or inputs > self._api.max_calls or size > self._api.max_bytes
             if (is_full and selection.calls) or passed_over > _MOST_PASSED_OVER:
                 break
-            sized = self._sizer.sized(queued.call, shorten=shorten, unseen=unseen)
+            sized = self._sizer.sized(queued.call, choice=choice, unseen=unseen)
             if (queued.follows_reply or not nearly_spent) and room.take(sized):
                 selection.calls.append((queued, sized))
                 tokens += queued.call.size.prompt

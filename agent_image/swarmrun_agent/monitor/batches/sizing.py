@@ -6,6 +6,7 @@ therefore narrow as replies show how long a worker's instructions and answers ar
 
 import math
 from dataclasses import dataclass
+from enum import Enum, auto
 
 import msgspec
 from msgspec import Raw, Struct
@@ -19,6 +20,16 @@ from swarmrun.spec import Model
 
 _SHORTEST_LIMIT = 32
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+
+
+class Limit(Enum):
+    """The output limit that calls are sent with. Each is tried only if the one before does not fit."""
+
+    FULL = auto()
+    SAFE = auto()
+    """It leaves a wide margin over the replies so far, and is the full limit until there is one."""
+    LIKELY = auto()
+    """It may well cut a reply off, but the run would otherwise end with much of its budget left."""
 
 
 class SizedCall(Struct, array_like=True, gc=False):
@@ -65,11 +76,11 @@ class CallSizer:
     def has_seen_reply(self) -> bool:
         return bool(self._seen)
 
-    def sized(self, call: DeferredCall, *, shorten: bool, unseen: int) -> SizedCall:
+    def sized(self, call: DeferredCall, *, choice: Limit, unseen: int) -> SizedCall:
         """`unseen` is what the server is taken to add to a call, until a reply has shown what it adds."""
         size, limit = call.size, call.size.output_limit
-        if shorten and size.may_shorten and (seen := self._seen.get(size.kind)):
-            limit = min(limit, max(_SHORTEST_LIMIT, math.ceil(seen.longest_reply * (2 + 30 / seen.replies))))
+        if choice is not Limit.FULL and size.may_shorten:
+            limit = min(limit, max(_SHORTEST_LIMIT, self._lowered(size, choice)))
         tokens, cost = (math.ceil(self._excess * each) for each in self._bound(size, limit, unseen))
         return SizedCall(call, limit, tokens, cost, size.growth * limit // size.output_limit)
 
@@ -88,6 +99,12 @@ class CallSizer:
         tokens, cost = self._bound(size, sized.limit)
         self._excess = max(self._excess, usage.tokens / tokens, usage.cost / max(1, cost))
         return usage
+
+    def _lowered(self, size: CallSize, choice: Limit) -> int:
+        seen = self._seen.get(size.kind)
+        if choice is Limit.LIKELY:
+            return 2 * seen.longest_reply if seen else size.output_limit // 8
+        return math.ceil(seen.longest_reply * (2 + 30 / seen.replies)) if seen else size.output_limit
 
     def _bound(self, size: CallSize, limit: int, unseen: int = 0) -> tuple[int, int]:
         # All but the messages is the same within a kind, so it takes no more than the smallest whole prompt.
