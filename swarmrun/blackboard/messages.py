@@ -177,6 +177,8 @@ class Exchange(Message):
     releases: list[Release] = []
     # By task key, the call log's lines for the replies that those releases pay for.
     calls: dict[str, str] = {}
+    # The lines that a record makes needless. They serve only if an update comes before it is committed.
+    spare_calls: str = ""
     # For each attempt that has ended to wait for a batch, its Deferral as JSON.
     deferrals: list[str] = []
     reports: list[ServerReport] = []

@@ -112,5 +112,8 @@ class LoggingAttempt(CallingAttempt, Protocol):
     def log_reply(self, request: Request, reply: Completion) -> None:
         """Stores a reply, in the same step that charges for it."""
 
+    def keep_spare(self, request: Request, reply: Completion) -> None:
+        """Stores a reply only until the record that replaces it is committed."""
+
     def distrust_last_reply(self) -> None:
         """Has a later attempt make that call afresh."""

@@ -48,7 +48,7 @@ def _unhashed(messages: list[ChatMessage]) -> list[ChatMessage]:
 
 
 class Request(Struct, gc=False):
-    """One call of a task. It is hashed only when the call log needs its key, which for most is never."""
+    """One call of a task. It is hashed when the call log first needs its key."""
 
     hasher: RequestHasher
     options: RequestOptions

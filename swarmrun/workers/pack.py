@@ -110,12 +110,12 @@ class PackWorker:
         )
         if new := [number for number, reply in enumerate(logged) if not reply]:
             asked = await self._ask(attempt, client, [(rows[number], requests[number]) for number in new])
-            # An update keeps the records of inputs, so their answers need no second copy.
+            # An update keeps the records of inputs, so their answers need no lasting copy.
             records_serve = self._worker.is_reusable and attempt.task.position < SPAWNED_FROM
+            keep = attempt.keep_spare if records_serve else attempt.log_reply
             for number, answer in zip(new, asked.answers, strict=True):
                 found.answers[number] = answer
-                if not records_serve:
-                    attempt.log_reply(requests[number], Completion(as_text(answer)))
+                keep(requests[number], Completion(as_text(answer)))
             found = msgspec.structs.replace(asked, answers=found.answers)
         return msgspec.structs.asdict(found)
 

@@ -16,6 +16,8 @@ from tests.docs.pages import parsed
 from tests.support.local_run import reviews
 from tests.support.model_server import Reply, sentiment
 from tests.support.outputs import files_of, swarmrun
+from tests.support.packs import packing
+from tests.support.processes import kill_each
 from tests.support.waiting import wait_for
 
 
@@ -131,6 +133,30 @@ def test_a_killed_update_repeats_only_the_calls_in_flight(swarm, model):
     model.script = sentiment
     assert calls_of(swarm, model, "--update") == 4
     assert sorted(payers(swarm).values()) == [1] * 4 + [2] * 8
+
+
+@pytest.mark.parametrize("settings", [{}, {"rowsPerCall": 2, "compareAlone": 0}])
+def test_an_update_after_a_crash_pays_for_no_answer_that_only_redis_had(swarm, model, settings):
+    swarm.worker |= settings
+    swarm.rows(reviews(6))
+
+    async def stalling(call):
+        if "00005" in call.user:
+            await asyncio.sleep(60)
+        return packing(sentiment)(call)
+
+    model.script, answered = stalling, 6 - settings.get("rowsPerCall", 1)
+    swarm.start()
+    wait_for(lambda: swarm.summary["tasks"]["complete"] == answered)
+    kill_each(swarm.family())
+    swarm.wait()
+    assert len(swarm.records()) < answered
+    model.script, before = packing(sentiment), len(model.calls)
+    swarm.rows(reviews(7)[::-1])
+    assert swarm.run("--update") == 0, swarm.printed
+    assert len(swarm.results()) == 7
+    asked = "".join(call.user for call in model.calls[before:])
+    assert [number for number in range(7) if f"0000{number}" in asked] == list(range(answered, 7))
 
 
 def test_an_update_of_a_reviewed_output_is_published_only_once_it_is_approved(swarm, model):

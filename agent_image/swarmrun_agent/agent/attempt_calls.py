@@ -65,7 +65,10 @@ class AttemptCalls(AttemptTimer):
     def leave_reply_to_record(self) -> None:
         """If the task made one call, its record holds all that the log would."""
         if self._replies == 1:
-            self._unsent = ()
+            self.outbox.calls.spare.append(self._take_lines())
+
+    def keep_spare(self, request: Request, reply: Completion) -> None:
+        self.outbox.calls.spare.append(_line(self.wanted_call(request), reply))
 
     def _queue(self, request: Request, reply: Completion | None) -> None:
         self._unsent += ((request, reply),)

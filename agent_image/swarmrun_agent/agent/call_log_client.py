@@ -21,6 +21,7 @@ class CallLogClient:
         self._packed: list[asyncio.Future[None]] = []
         self._requests = MonitorRequests(board, CALL_LOOKUPS)
         self._unsent: dict[Callable[[], str], str] = {}
+        self.spare: list[str] = []
         self.deferrals: list[str] = []
         self._wanted: list[tuple[WantedCall, _Answer]] = []
         self._lookups: set[asyncio.Task[None]] = set()
@@ -34,6 +35,7 @@ class CallLogClient:
             if lines := take_lines():
                 exchange.calls[task_key] = exchange.calls.get(task_key, "") + lines
         self._unsent.clear()
+        exchange.spare_calls, self.spare = "".join(self.spare), []
         exchange.deferrals, self.deferrals = self.deferrals, []
         self._packed, self._waiting = self._waiting, []
 

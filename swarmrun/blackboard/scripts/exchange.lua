@@ -1,11 +1,11 @@
 -- An agent's one call on the hot path. In order, it releases finished calls' reservations, settles
 -- tasks, reserves for new calls, claims new tasks and reserves budget for their first calls.
--- Request: agent, session, sequence, releases, calls, deferrals, reports, observations, tallies, growth, settlements,
--- asks, room, roomByWorker, advances, notice, fault. The class Exchange in messages.py explains each.
+-- Request: agent, session, sequence, releases, calls, spareCalls, deferrals, reports, observations, tallies, growth,
+-- settlements, asks, room, roomByWorker, advances, notice, fault. The class Exchange in messages.py explains each.
 -- Repeating a sequence number repeats the reply and changes nothing.
 -- Returns the reply, then for each claimed batch its tasks, histories and abandon counts.
 -- Fails with "evicted" if the agent is not registered.
--- Emits call:logged, call:deferred, task:completed, task:failed, task:requeued, task:parked and task:assigned.
+-- Emits call:logged, call:spare, call:deferred, task:completed, task:failed, task:requeued, task:parked and task:assigned.
 --- @include agents
 --- @include settle
 --- @include log_calls
@@ -39,6 +39,9 @@ if request.sequence > agent.sequence then
   state.unread = math.max(0, state.unread + request.growth)
   settle(agent, request.settlements)
   log_calls(agent, request.calls)
+  if request.spareCalls ~= "" then
+    emit({ type = "call:spare", outcomes = { request.spareCalls } })
+  end
   if #request.deferrals > 0 then
     emit({ type = "call:deferred", agent = agent.name, outcomes = request.deferrals })
   end

@@ -56,10 +56,11 @@ class BoardPoller:
         self._allowance, self._rules = Allowance(rules.cap), rules
 
     async def _salvage_calls(self) -> None:
-        """An edit clears the board, which may have the only note of a tool that ran just before a crash."""
+        """An edit clears the board, which may have the only copy of a reply from just before a crash."""
         on_board, own = await self._board.run_ids(), self._checkpoint
         if on_board.run_id != own.run_id and on_board.lineage == own.first_run_id:
-            logged = [each for each in await self._board.waiting_events() if each.type == "call:logged"]
+            events = await self._board.waiting_events()
+            logged = [each for each in events if each.type in ("call:logged", "call:spare")]
             for lines in (lines for event in logged for lines in event.outcomes):
                 self._ledger.calls.salvage(lines)
             if logged:

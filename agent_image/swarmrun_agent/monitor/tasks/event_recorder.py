@@ -71,7 +71,7 @@ class EventRecorder:
                 for lines in event.outcomes:
                     self.calls.add(lines)
                 return
-            case "call:deferred":
+            case "call:deferred" | "call:spare":
                 return
             case "task:completed":
                 self._settle(event, COMPLETE)
