@@ -35,7 +35,7 @@ def test_the_service_monitor_names_a_port_that_serves_metrics(cluster):
     rendered = installation.helm(cluster, "template", "helm/swarmrun", "--set=serviceMonitor.enabled=true")
     assert "kind: ServiceMonitor" in rendered and "port: metrics," in rendered
     service = f"api/v1/namespaces/{SYSTEM}/services/swarmrun-operator:metrics/proxy/metrics"
-    assert 'swarmrun_operator_runs{phase="Running"}' in cluster.api.text("GET", service)
+    assert "swarmrun_operator_reconcile_errors_total" in cluster.api.text("GET", service)
 
 
 def test_the_operator_cannot_list_secrets(cluster):
