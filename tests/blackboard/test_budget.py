@@ -56,8 +56,8 @@ async def test_oversized_calls_halt_the_run_only_once_the_budget_is_nearly_spent
 async def test_calls_in_flight_put_at_most_a_share_of_the_budget_at_risk(board):
     await open_board(board, cap={"tokens": 1000}, loss_share=0.4)
     agent = await Agent.seated(board)
-    assert (await agent.ask(*[ask(10)] * 19, ask(15), *[ask(10)] * 10)).count(GRANTED) <= 20
-    assert 190 <= (await snapshot(board)).reserved.tokens <= 200
+    assert (await agent.ask(*[ask(10)] * 19, ask(15), *[ask(10)] * 10)).count(GRANTED) == 20
+    assert (await snapshot(board)).reserved.tokens == 200
     await board.evict(["a"], died=True)
     # Large calls may take all that has not been lost, less the one call that may always go.
     agent = await Agent.seated(board)
