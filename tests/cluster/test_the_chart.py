@@ -12,6 +12,7 @@ from tests.cluster.hosts import ROOT
 from tests.cluster.rights import Account
 
 pytestmark = pytest.mark.whole_cluster
+METRICS = f"api/v1/namespaces/{SYSTEM}/services/swarmrun-operator:metrics/proxy/metrics"
 RUN = swarm_run(
     "endless",
     inputs=[{"items": [{"n": 1}]}],
@@ -34,8 +35,7 @@ def test_wrong_values_are_refused(cluster):
 def test_the_service_monitor_names_a_port_that_serves_metrics(cluster):
     rendered = installation.helm(cluster, "template", "helm/swarmrun", "--set=serviceMonitor.enabled=true")
     assert "kind: ServiceMonitor" in rendered and "port: metrics," in rendered
-    service = f"api/v1/namespaces/{SYSTEM}/services/swarmrun-operator:metrics/proxy/metrics"
-    assert "swarmrun_operator_reconcile_errors_total" in cluster.api.text("GET", service)
+    assert "swarmrun_operator_reconcile_errors_total" in cluster.api.text("GET", METRICS)
 
 
 def test_the_operator_cannot_list_secrets(cluster):
@@ -45,6 +45,7 @@ def test_the_operator_cannot_list_secrets(cluster):
 def test_an_upgrade_disturbs_no_pod_and_uninstalling_blocks_no_deletion(cluster, namespace, tmp_path):
     namespace.apply(CODE, RUN)
     namespace.await_status("endless", lambda status: status["tasks"]["inProgress"])
+    assert 'swarmrun_operator_runs{phase="Running"}' in cluster.api.text("GET", METRICS)
     before, children = namespace.processes("endless"), set(namespace.belongings("endless"))
     newer = shutil.copytree(ROOT / "helm/swarmrun", tmp_path / "chart")
     definition = newer / "files/crd.yaml"
