@@ -6,6 +6,7 @@ from swarmrun.blackboard import UNAVAILABLE, Blackboard, Evicted, Forgot, Supers
 from swarmrun.blackboard.messages import Account, Amount, Checkpoint, Orders, Rules
 from tests.support.board_actors import Agent, open_board, post, snapshot
 from tests.support.ports import free_port
+from tests.support.redis_server import RedisServer
 
 
 async def test_a_new_monitor_keeps_the_board_and_fences_out_the_old(board, redis_server):
@@ -57,23 +58,25 @@ async def test_all_of_a_runs_keys_share_one_hash_tag(board):
     assert {key.split(b"}")[0] for key in await board.redis.keys()} == {b"swarmrun:{test"}
 
 
-async def test_a_primary_that_waits_for_its_replicas_is_an_outage(board):
-    await open_board(board)
-    await board.redis.config_set("min-replicas-to-write", 1)
-    try:
-        with pytest.raises(UNAVAILABLE, match="replicas"):
-            await board.join("a", "session")
-    finally:
-        await board.redis.config_set("min-replicas-to-write", 0)
+@pytest.fixture
+async def own_board():
+    """For a test that reconfigures Redis, which the other tests then do not share."""
+    with RedisServer() as server:
+        async with Blackboard(server.url, "test") as board:
+            yield board
 
 
-async def test_a_primary_that_is_demoted_under_an_idle_agent_is_an_outage(board):
-    waiting = asyncio.create_task(board.wait_for_wake(b"$"))
-    while not (await board.redis.info("clients"))["blocked_clients"]:
+async def test_a_primary_that_waits_for_its_replicas_is_an_outage(own_board):
+    await open_board(own_board)
+    await own_board.redis.config_set("min-replicas-to-write", 1)
+    with pytest.raises(UNAVAILABLE, match="replicas"):
+        await own_board.join("a", "session")
+
+
+async def test_a_primary_that_is_demoted_under_an_idle_agent_is_an_outage(own_board):
+    waiting = asyncio.create_task(own_board.wait_for_wake(b"$"))
+    while not (await own_board.redis.info("clients"))["blocked_clients"]:
         await asyncio.sleep(0.01)
-    await board.redis.replicaof("127.0.0.1", free_port())
-    try:
-        with pytest.raises(UNAVAILABLE, match="unblock"):
-            await waiting
-    finally:
-        await board.redis.replicaof("NO", "ONE")
+    await own_board.redis.replicaof("127.0.0.1", free_port())
+    with pytest.raises(UNAVAILABLE, match="unblock"):
+        await waiting
