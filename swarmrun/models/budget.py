@@ -1,6 +1,8 @@
 """The budget's cap, its safety margins, and the message for a run that reaches it."""
 
-from swarmrun.blackboard.messages import Shortfall
+from collections.abc import Iterable
+
+from swarmrun.blackboard.messages import Shortfall, Usage
 from swarmrun.common.money import NANODOLLARS, cap_in_nanodollars
 from swarmrun.spec import Spec
 
@@ -21,6 +23,17 @@ def cap(spec: Spec) -> dict[str, int]:
     if budget and budget.usd:
         caps["cost"] = cap_in_nanodollars(budget.usd)
     return caps
+
+
+def may_finish(caps: dict[str, int], accounts: Iterable[Usage], complete: int, unsettled: int) -> bool:
+    """Whether the budget would pay for the remaining tasks, at the average that replies have confirmed."""
+    spent = Usage()
+    for account in accounts:
+        spent.add(account)
+    confirmed = {"tokens": spent.tokens - spent.estimated, "cost": spent.cost - spent.estimated_cost}
+    return not complete or all(
+        unsettled * confirmed[unit] / complete <= limit - getattr(spent, unit) for unit, limit in caps.items()
+    )
 
 
 def describe(shortfall: Shortfall | None, spec: Spec) -> str:

@@ -46,3 +46,14 @@ def test_an_update_that_packs_the_rows_otherwise_asks_only_about_the_new_ones(sw
     assert len(asked) == len(set(asked)) == 13
     labels = {task: result["sentiment"] for task, result in swarm.results().items()}
     assert labels == {row["id"]: "negative" if "bad" in row["text"] else "positive" for row in rows}
+
+
+def test_a_pack_too_large_for_a_budget_that_covers_its_rows_is_halved(swarm, model):
+    swarm.worker.update(rowsPerCall=16, compareAlone=0)
+    swarm.rows([row | {"text": row["text"] + " and so on" * 200} for row in reviews(16)])
+    model.script, swarm.spec["budget"] = packing(sentiment), {"tokens": 18_000}
+    assert swarm.run() == 0, swarm.printed
+    asked = [text for call in model.calls for text in rows_in(call).values()]
+    assert len(asked) == len(set(asked)) == len(swarm.results()) == 16
+    assert set(model.billed) == {"batch"}
+    assert sum(each["usage"]["usd"] for each in swarm.records().values()) == pytest.approx(model.dollars)

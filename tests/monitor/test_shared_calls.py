@@ -164,6 +164,43 @@ def test_a_run_that_the_budget_ends_has_a_record_for_every_row_that_it_paid_for(
     assert (len(model.calls), set(asked(model).values())) == (20, {1})
 
 
+def long_reviews(count):
+    return [row | {"text": row["text"] + " and so on" * 200} for row in reviews(count)]
+
+
+def test_a_pack_too_large_for_a_budget_that_covers_its_rows_is_halved(swarm, model):
+    swarm.worker.update(rowsPerCall=16, compareAlone=0)
+    swarm.rows(rows := long_reviews(16))
+    swarm.spec["budget"] = {"tokens": 18_000}
+    assert swarm.run() == 0, swarm.printed
+    assert swarm.results() == expected(rows)
+    assert set(asked(model).values()) == {1}
+    assert 1 < len(model.calls) <= 8
+    assert 8000 < model.tokens <= 9000
+    assert_records_add_up(swarm, model)
+
+
+def test_the_halves_of_a_pack_do_not_pay_for_its_comparisons_again(swarm, model):
+    swarm.worker.update(rowsPerCall=16, compareAlone=0.2)
+    swarm.rows(long_reviews(16))
+    swarm.spec["budget"] = {"tokens": 22_000}
+    assert swarm.run() == 0, swarm.printed
+    assert max(len(rows_in(call)) for call in model.calls) < 16
+    assert set(Counter(call.user for call in model.calls if not rows_in(call)).values()) == {1}
+
+
+def test_a_budget_too_small_for_one_row_leaves_the_other_packs_whole(swarm, model):
+    swarm.worker.update(rowsPerCall=4, compareAlone=0)
+    swarm.rows(rows := long_reviews(16))
+    swarm.spec["budget"] = {"tokens": 2000}
+    assert swarm.run() != 0
+    assert (swarm.summary["reason"], model.calls) == ("BudgetExhausted", [])
+    swarm.spec["budget"] = {"tokens": 10**6}
+    assert swarm.run() == 0
+    assert swarm.results() == expected(rows)
+    assert sorted(len(rows_in(call)) for call in model.calls) == [1, 1, 2, 4, 4, 4]
+
+
 def test_an_update_pays_only_for_new_rows_although_all_packs_shift(swarm, model):
     swarm.worker.update(rowsPerCall=4, compareAlone=0)
     later = {"name": "reply", "from": "classify", "prompt": "Reply to {{ text }}", "rowsPerCall": 5}

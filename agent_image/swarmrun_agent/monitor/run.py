@@ -126,6 +126,8 @@ async def _feed(spec: Spec, session: Session, plugins: Plugins, batches: "Batche
 
     while True:
         fault = await batches.advance(has_posted_all=loader.done) if batches else None
+        if is_drained():
+            _halve_refused_pack(session, batches)
         ledger.window.is_drained = is_drained()
         stop = (
             fault
@@ -146,10 +148,19 @@ async def _feed(spec: Spec, session: Session, plugins: Plugins, batches: "Batche
         if end := termination.ending(
             session.snapshot.halt,
             unsettled=ledger.states.unsettled,
-            drained=is_drained(),
+            drained=ledger.window.is_drained and is_drained(),
             in_progress=session.snapshot.in_progress,
         ):
             return end
+
+
+def _halve_refused_pack(session: Session, batches: "Batches | None") -> None:
+    """A pack reserves far more than it costs, so it may not fit in a budget that would finish the run."""
+    sharing, states, accounts = session.poller.sharing, session.ledger.states, session.snapshot.accounts
+    if not sharing or not budget.may_finish(session.rules.cap, accounts, states.complete, states.unsettled):
+        return
+    if (key := sharing.halve_parked_pack()) and batches:
+        batches.forget(key)
 
 
 def _shortage(spec: Spec, session: Session, batches: "Batches | None") -> str:

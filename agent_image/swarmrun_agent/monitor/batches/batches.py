@@ -60,6 +60,10 @@ class Batches:
         self._run.tasks.watch(event)
         self._run.carried.watch(event)
 
+    def forget(self, key: str) -> None:
+        """Drops a task that others have replaced, with the calls that it had not sent yet."""
+        self._run.tasks.forget(key)
+
     async def advance(self, *, has_posted_all: bool) -> Cause | None:
         """Is called before each tick. Returns a fault that must end the run."""
         if self._session.config.cancel:

@@ -45,7 +45,7 @@ class WaitingTasks:
                 self._defer(_decode(line))
         elif event.type in ("task:completed", "task:failed", "task:abandoned"):
             for key in event.keys or [event.key]:
-                self._forget(key)
+                self.forget(key)
 
     def answered(self, call: DeferredCall, usage: Usage, *, is_usable: bool) -> None:
         self._carried.add(call.task_key, usage)
@@ -78,6 +78,13 @@ class WaitingTasks:
     def release(self, call: DeferredCall) -> None:
         self._queue.remove(call)
         self._hand_back(call.wanted.task)
+
+    def forget(self, key: str) -> None:
+        self._queue.remove_task(key)
+        self._window.deferred.discard(key)
+        self._live.discard(key)
+        for by_key in (self._window.returning, self._failures, self._refusals, self._misses):
+            by_key.pop(key, None)
 
     def _defer(self, deferral: Deferral) -> None:
         first, ledger = deferral.calls[0], self._ledger
@@ -120,10 +127,3 @@ class WaitingTasks:
             self._window.returning[key] = as_text(
                 fields | {"failures": self._failures.get(key, 0), "refusals": self._refusals.get(key)}
             )
-
-    def _forget(self, key: str) -> None:
-        self._queue.remove_task(key)
-        self._window.deferred.discard(key)
-        self._live.discard(key)
-        for by_key in (self._window.returning, self._failures, self._refusals, self._misses):
-            by_key.pop(key, None)

@@ -19,9 +19,10 @@ class Unanswered(Struct, array_like=True):
 
 
 class SharingLine(Struct, omit_defaults=True):
-    """One change: a pack was formed or has ended, or duplicates were answered."""
+    """One change: a pack was formed, halved or has ended, or duplicates were answered."""
 
     formed: str = ""
+    halved: str = ""
     ended: str = ""
     unanswered: dict[str, Unanswered] = {}
     """The keys are those of the rows' tasks."""
@@ -36,6 +37,7 @@ class SharingLog:
         self._buffer = buffer
         # For the position of each row in a pack that has not ended, this has the pack's key.
         self.open_packs: dict[int, str] = {}
+        self.halved_rows: set[int] = set()
         self.unanswered: dict[str, Unanswered] = {}
         self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for line in buffer.lines("sharing"):
@@ -48,6 +50,8 @@ class SharingLog:
     def _apply(self, line: SharingLine) -> None:
         if line.formed:
             self.open_packs |= dict.fromkeys(positions_in(line.formed), line.formed)
+        if line.halved:
+            self.halved_rows.update(positions_in(line.halved))
         for position in positions_in(line.ended) if line.ended else ():
             if self.open_packs.get(position) == line.ended:
                 del self.open_packs[position]

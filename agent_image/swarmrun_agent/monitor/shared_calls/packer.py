@@ -73,6 +73,13 @@ class Packer:
         rows = rows_of(key, self._index)
         return self._task(key, [(each, self._text(each) or "") for each in rows]) if rows else None
 
+    def halve(self, rows: list[Entry]) -> None:
+        """Forms two packs from the rows of one that has left the blackboard."""
+        self._log.write(SharingLine(halved=pack_key(rows)))
+        texts, middle = [(each, self._text(each) or "") for each in rows], len(rows) // 2
+        for half in (texts[:middle], texts[middle:]):
+            self._form(half, self._index.placement(rows[0].position).rank)
+
     def takes(self, entry: Entry, rank: int) -> bool:
         """Whether the row joins a new pack."""
         if not (worker := self._workers.get(entry.worker)) or entry.key in self._log.unanswered:
@@ -105,14 +112,18 @@ class Packer:
 
     def _close(self, group: _Group) -> None:
         """Even one row makes a pack, so that its answer is found if an update packs it otherwise."""
-        rows = self._gathering.pop(group).rows
+        self._form(self._gathering.pop(group).rows, group.rank)
+
+    def _form(self, rows: list[tuple[Entry, str]], rank: int) -> None:
         self._log.write(SharingLine(formed=(key := pack_key([entry for entry, _ in rows]))))
-        self._ready.append((self._task(key, rows), group.rank))
+        self._ready.append((self._task(key, rows), rank))
 
     def _task(self, key: str, rows: list[tuple[Entry, str]]) -> Entry:
         first = rows[0][0]
         known = max(self._known_rows(first.worker), self._seen[first.worker])
         share = compared_share(self._workers[first.worker], known)
+        if first.position in self._log.halved_rows:  # The whole pack may have paid for its comparisons.
+            share = 0
         packed = []
         for entry, text in rows:
             is_compared = (entry.position + 1) * _GOLDEN_RATIO % 1 < share

@@ -11,7 +11,7 @@ from swarmrun.outputs.records import SPAWNED_FROM
 from swarmrun_agent.monitor.shared_calls import duplicates, unpacker
 from swarmrun_agent.monitor.shared_calls.document_order import DocumentOrder, workers_with_documents
 from swarmrun_agent.monitor.shared_calls.log import SharingLine, SharingLog
-from swarmrun_agent.monitor.shared_calls.pack_keys import PACK_PREFIX, rows_of
+from swarmrun_agent.monitor.shared_calls.pack_keys import PACK_PREFIX, positions_in, rows_of
 from swarmrun_agent.monitor.shared_calls.packer import Packer
 from swarmrun_agent.monitor.shared_calls.row_outcomes import RowOutcomes
 from swarmrun_agent.monitor.shared_calls.row_prompts import RowPrompts
@@ -54,6 +54,7 @@ class CallSharing:
         self._duplicates = duplicates.Duplicates(spec, index, ledger, self._log, prompts, self.outcomes)
         self._documents = DocumentOrder(self._config, index, prompts)
         self._alone: list[Entry] = []
+        self._parked_packs: set[str] = set()
         for key in [key for key in ledger.window.tasks if key.startswith(PACK_PREFIX)]:
             for entry in rows_of(key, self._index):
                 ledger.states.retry(entry.position)
@@ -77,6 +78,19 @@ class CallSharing:
 
     def pack_again(self, key: str) -> Entry | None:
         return self._packer.formed_again(key) if key.startswith(PACK_PREFIX) else None
+
+    def halve_parked_pack(self) -> str | None:
+        """Replaces the smallest pack that the budget refused with its halves, and returns its key.
+
+        Once a single row has been refused no pack is split, so the others stay whole for a larger budget.
+        """
+        key = min(sorted(self._parked_packs), key=lambda each: len(positions_in(each)), default=None)
+        if key is None or len(rows := rows_of(key, self._index)) < 2:
+            return None
+        self._parked_packs.remove(key)
+        self._packer.halve(rows)
+        self._needs_commit = True  # Otherwise a crash would bring the whole pack back beside its halves.
+        return key
 
     def take_ready(self, *, all_read: bool) -> list[tuple[Entry, int]]:
         """The tasks to post, with their ranks: packs, and the rows that have to be asked alone."""
@@ -128,7 +142,9 @@ class CallSharing:
                 )
                 continue
             self._ledger.window.remove(key)
+            self._parked_packs.discard(key)
             if event.type == _PARKED:
+                self._parked_packs.add(key)
                 self._log.write(SharingLine(formed=key))  # A crash may have lost the first such line.
                 yield from ((entry.key, "") for entry in rows_of(key, self._index))
                 continue
