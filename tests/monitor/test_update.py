@@ -4,10 +4,12 @@ import asyncio
 import json
 import os
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
 
+from swarmrun.blackboard import Blackboard
 from swarmrun.errors import OutputError
 from swarmrun.outputs.journal import Journal
 from swarmrun.outputs.pruning import prune
@@ -139,18 +141,29 @@ def test_a_killed_update_repeats_only_the_calls_in_flight(swarm, model):
 def test_an_update_after_a_crash_pays_for_no_answer_that_only_redis_had(swarm, model, settings):
     swarm.worker |= settings
     swarm.rows(reviews(6))
+    monitor_is_frozen, rows_per_call = threading.Event(), settings.get("rowsPerCall", 1)
 
     async def stalling(call):
+        await asyncio.to_thread(monitor_is_frozen.wait, 60)
         if "00005" in call.user:
             await asyncio.sleep(60)
         return packing(sentiment)(call)
 
-    model.script, answered = stalling, 6 - settings.get("rowsPerCall", 1)
+    async def tasks_completed_in_redis():
+        async with Blackboard(f"unix://{swarm.socket_of('redis-server')}", "test") as board:
+            return sum(
+                len(each.keys) for each in await board.waiting_events() if each.type == "task:completed"
+            )
+
+    model.script, answered = stalling, 6 - rows_per_call
     swarm.start()
-    wait_for(lambda: swarm.summary["tasks"]["complete"] == answered)
+    wait_for(lambda: len(model.calls) == 6 // rows_per_call)
+    swarm.children("monitor")[0].suspend()
+    monitor_is_frozen.set()
+    wait_for(lambda: asyncio.run(tasks_completed_in_redis()) == answered // rows_per_call)
     kill_each(swarm.family())
     swarm.wait()
-    assert len(swarm.records()) < answered
+    assert not swarm.records()
     model.script, before = packing(sentiment), len(model.calls)
     swarm.rows(reviews(7)[::-1])
     assert swarm.run("--update") == 0, swarm.printed
