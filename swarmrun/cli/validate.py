@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from glob import glob
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from swarmrun.cli.arguments.options import Manifest, Models
 from swarmrun.cli.display.text import printable
+
+if TYPE_CHECKING:
+    from swarmrun.spec import SwarmRun
 
 _SHOWN_PROBLEMS = 5
 
@@ -22,19 +25,19 @@ def validate(
     models: Models = None,
 ) -> None:
     """Check a manifest, read its inputs and list its workers' tools. No model is called without --call."""
-    typer.echo(printable(_check(file, models)))
-    for line in _offered_tools(file, models):
-        typer.echo(printable(line))
-    if call and not _models_work(file, models):
-        raise typer.Exit(1)
-
-
-def _offered_tools(file: Path, models: Path | None) -> Iterator[str]:
-    import asyncio
-
     from swarmrun.manifest.loading import load_manifest
 
     manifest = load_manifest(file, models)
+    typer.echo(printable(_check(manifest, file)))
+    for line in _offered_tools(manifest, file):
+        typer.echo(printable(line))
+    if call and not _models_work(manifest, file):
+        raise typer.Exit(1)
+
+
+def _offered_tools(manifest: "SwarmRun", file: Path) -> Iterator[str]:
+    import asyncio
+
     if not any(worker.tools for worker in manifest.spec.workers):
         return
     from swarmrun.launch.local.launcher import local_config
@@ -43,16 +46,15 @@ def _offered_tools(file: Path, models: Path | None) -> Iterator[str]:
     yield from asyncio.run(describe_offers(local_config(manifest, file.parent, None)))
 
 
-def _models_work(file: Path, models: Path | None) -> bool:
+def _models_work(manifest: "SwarmRun", file: Path) -> bool:
     import asyncio
 
     from swarmrun.errors import SwarmError
     from swarmrun.launch.local.launcher import local_config
-    from swarmrun.manifest.loading import load_manifest
     from swarmrun.models.connection import ModelAccess
     from swarmrun.models.trial_call import TrialResult, try_model
 
-    config, all_work = local_config(load_manifest(file, models), file.parent, None), True
+    config, all_work = local_config(manifest, file.parent, None), True
     if not config.spec.models:
         typer.echo("It has no models to call.")
     for model in config.spec.models:
@@ -67,16 +69,15 @@ def _models_work(file: Path, models: Path | None) -> bool:
     return all_work
 
 
-def _check(file: Path, models: Path | None) -> str:
+def _check(manifest: "SwarmRun", file: Path) -> str:
     from swarmrun.inputs import read_tasks
     from swarmrun.inputs.omissions import InputOmissions
     from swarmrun.inputs.stage_rows import row_rules
-    from swarmrun.manifest.loading import load_manifest
     from swarmrun.models.prices import tariffs
     from swarmrun.spec.tools import FILE_TOOLS, offers_any
     from swarmrun.tools.document_index import DocumentIndex
 
-    spec = load_manifest(file, models).spec
+    spec = manifest.spec
     tariffs(spec)
     mounted = [
         each.uri for each in spec.inputs if each.uri and (each.config_map_ref or each.volume_claim_ref)
