@@ -2,7 +2,6 @@
 
 import secrets
 from base64 import b64encode
-from collections import Counter
 from functools import partial
 from hashlib import sha256
 
@@ -31,7 +30,7 @@ class AttemptCalls(AttemptTimer):
     call_keys: tuple[str, ...] = ()
     _replies = 0
     _unsent: tuple[tuple[Request, Completion | None], ...] = ()
-    _repeats: Counter[bytes] | None = None
+    _repeats: dict[bytes, int] | None = None
 
     async def logged_reply(self, request: Request) -> Completion | None:
         found = await self.pause(self.outbox.calls.look_up(self.wanted_call(request)))
@@ -84,9 +83,9 @@ class AttemptCalls(AttemptTimer):
         """Each replica, correction and repeat of a request has its own key, so samples stay different."""
         if not request.named:
             task, hashed = self.task, request.hasher.hash(request.options, request.messages)
-            self._repeats = self._repeats or Counter()
-            self._repeats[hashed] += 1
-            sample = msgspec.json.encode((self._repeats[hashed], task.replica, task.correction))
+            self._repeats = self._repeats or {}
+            repeat = self._repeats[hashed] = self._repeats.get(hashed, 0) + 1
+            sample = msgspec.json.encode((repeat, task.replica, task.correction))
             key = b64encode(sha256(hashed + sample).digest()[:KEY_BYTES]).decode()
             self.call_keys += (key,)
             limit = request.options.max_output_tokens
