@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
 from typing import Any, Protocol
 
 from swarmrun.blackboard.messages import Account, BoardEvent, Cause, Snapshot
@@ -119,7 +118,7 @@ class PluginContext:
         window = self._ledger.window
         packs = (positions_in(key) for key in window.deferred if key.startswith(PACK_PREFIX))
         packed = sum(len(rows) for rows in packs if rows[0] < SPAWNED_FROM)
-        return packed + sum(map(str.isdecimal, chain(window.tasks, window.deferred)))
+        return packed + sum(map(str.isdecimal, window.keys_under_way()))
 
     @property
     def result_count(self) -> int:

@@ -129,8 +129,7 @@ class Duplicates:
                 entry = index.entry(record.position)
                 _add_original(database, entry, self._request(entry), as_text(_decode(line)))
         # The loader passes over the rows that are under way, including those that wait for a batch.
-        window = self._ledger.window
-        under_way = map(index.position_of_key, (*window.tasks, *window.deferred))
+        under_way = map(index.position_of_key, self._ledger.window.keys_under_way())
         for position in {*self._log.open_packs, *under_way}:
             if position is not None and (row := index.find(position)) and self._is_open(row):
                 _add_original(database, row, self._request(row))

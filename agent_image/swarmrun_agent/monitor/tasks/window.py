@@ -1,7 +1,8 @@
 """The part of the run's tasks that is on the blackboard now."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 
 
 class BoardWindow:
@@ -34,6 +35,10 @@ class BoardWindow:
     @property
     def has_inputs_to_release(self) -> bool:
         return bool(self.rationed_queues) and self.inputs_allowed != 0
+
+    def keys_under_way(self) -> Iterator[str]:
+        """The tasks that are on the blackboard, or have left it to wait for a batch."""
+        return chain(self.tasks, self.deferred)
 
     def add(self, key: str, task: str) -> None:
         self.tasks[key] = task
