@@ -22,10 +22,10 @@ from swarmrun.blackboard.messages import (
     Checkpoint,
     Exchange,
     Orders,
+    Registration,
     Reply,
     Rules,
     RunIds,
-    Seat,
     Snapshot,
 )
 from swarmrun.blackboard.meter import MeterOrder, MeterReading
@@ -190,10 +190,10 @@ class Blackboard:
         published = await self.redis.get(self.prefix + "status")
         return Status.model_validate_json(published) if published else None
 
-    async def seats(self) -> list[Seat]:
+    async def registrations(self) -> list[Registration]:
         """The records of all registered agents."""
         packed: Any = await self.redis.hvals(self.prefix + "agents")
-        return [msgspec.msgpack.decode(each, type=Seat) for each in packed]
+        return [msgspec.msgpack.decode(each, type=Registration) for each in packed]
 
     async def abandons(self) -> dict[str, int]:
         """By key, how many agents have died holding each unsettled task."""

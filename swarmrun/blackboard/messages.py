@@ -231,7 +231,7 @@ class Reply(Message):
     observations: dict[str, int] = {}
 
 
-class Seat(Message):
+class Registration(Message):
     """The blackboard's record of a registered agent."""
 
     name: str

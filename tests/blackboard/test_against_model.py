@@ -95,7 +95,7 @@ class Swarm(RuleBasedStateMachine):
     def replace_monitor(self, leases_run_out):
         if leases_run_out:
             self.open(replace(self.rules, lease=0))
-            for name in list(self.model.seats):
+            for name in list(self.model.registrations):
                 self.model.evict(name, died=True)
             self.poll(Orders())
         self.open(self.rules)
@@ -106,9 +106,9 @@ class Swarm(RuleBasedStateMachine):
     def join(self, name, times):
         process = Process(name, f"session {next(self.numbers)}")
         for _ in range(times):
-            seated = self.wait(self.board.join(name, process.session))
-            assert seated == self.model.join(name, process.session)
-        if seated:
+            joined = self.wait(self.board.join(name, process.session))
+            assert joined == self.model.join(name, process.session)
+        if joined:
             self.processes.insert(0, process)
 
     @rule(name=NAMES, deaths=st.integers(1, 3), room=st.integers(1, 3))
@@ -120,21 +120,21 @@ class Swarm(RuleBasedStateMachine):
             self.agrees_with_the_model()
 
     @rule(who=PICK, died=st.booleans(), times=st.integers(1, 2))
-    def lose_seat(self, who, died, times):
+    def lose_registration(self, who, died, times):
         process = pick(self.processes, who)
-        if self.model.is_seated(process.name, process.session):
+        if self.model.has_joined(process.name, process.session):
             self.model.evict(process.name, died)
         for _ in range(times):
             self.wait(self.board.evict([process.name], died=died, session=process.session))
 
-    @precondition(lambda self: self.model.seats)
+    @precondition(lambda self: self.model.registrations)
     @rule(dice=st.randoms(use_true_random=True), turns=st.integers(1, 12))
     def work(self, dice, turns):
         """With even dice: Hypothesis's taste for small values seldom fills the budget or reuses a claim."""
-        seated = [each for each in self.processes if self.model.is_seated(each.name, each.session)]
+        joined = [each for each in self.processes if self.model.has_joined(each.name, each.session)]
         for _ in range(turns):
             self.take_turn(
-                dice.choice(seated),
+                dice.choice(joined),
                 room=dice.randint(0, 3),
                 outcomes=[(dice.randint(0, 4), dice.choice(STATUSES)) for _ in range(dice.randint(0, 2))],
                 asks=[dice.randint(1, 90) for _ in range(dice.randint(0, 2))],
@@ -149,11 +149,11 @@ class Swarm(RuleBasedStateMachine):
         process = pick([each for each in self.processes if each.sent], who)
         self.send(process, pick(process.sent, which))
 
-    @precondition(lambda self: len(self.processes) > len(self.model.seats))
+    @precondition(lambda self: len(self.processes) > len(self.model.registrations))
     @rule(who=PICK)
     def come_back_from_the_dead(self, who):
         process = pick(
-            [each for each in self.processes if not self.model.is_seated(each.name, each.session)], who
+            [each for each in self.processes if not self.model.has_joined(each.name, each.session)], who
         )
         self.wait(self.board.heartbeat(process.name, process.session))
         self.take_turn(
@@ -192,12 +192,12 @@ class Swarm(RuleBasedStateMachine):
 
     def send(self, process, request):
         model = self.model
-        if not model.is_seated(process.name, process.session):
+        if not model.has_joined(process.name, process.session):
             with pytest.raises(Evicted):
                 self.wait(self.board.exchange(request))
             return None
         reply = self.wait(self.board.exchange(request))
-        if request.sequence > model.seats[process.name].sequence:
+        if request.sequence > model.registrations[process.name].sequence:
             assert reply.verdicts == model.exchange(request)
             self.poll(Orders())
             for batch in reply.batches:
@@ -224,8 +224,11 @@ class Swarm(RuleBasedStateMachine):
         assert (state.spent.tokens, state.reserved.tokens) == (model.spent, model.reserved)
         assert state.spent.tokens + state.reserved.tokens <= CAP
         assert self.wait(self.board.abandons()) == model.abandons
-        assert {seat.name: (seat.completed, seat.failed) for seat in self.wait(self.board.seats())} == {
-            name: (seat.settled["completed"], seat.settled["failed"]) for name, seat in model.seats.items()
+        assert {
+            each.name: (each.completed, each.failed) for each in self.wait(self.board.registrations())
+        } == {
+            name: (registration.settled["completed"], registration.settled["failed"])
+            for name, registration in model.registrations.items()
         }
         for key, holder in model.holders.items():
             if holder is not WAITING and model.abandons[key] == MAX_ABANDONS - 1:
@@ -234,7 +237,7 @@ class Swarm(RuleBasedStateMachine):
     def finish(self):
         """No task is stranded: one fresh agent can bring them all to their records."""
         for process in self.processes:
-            self.lose_seat(self.processes.index(process), died=False, times=1)
+            self.lose_registration(self.processes.index(process), died=False, times=1)
         self.open(self.rules)
         self.join("last", times=1)
         last = self.processes[0]

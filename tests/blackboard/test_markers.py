@@ -16,7 +16,7 @@ async def board_with(board, areas, rules=RULES):
     await open_board(board, stigmergy=rules)
     for start in range(0, len(areas), 1000):
         await post(board, range(start, len(areas))[:1000], areas=areas[start : start + 1000])
-    return await Agent.seated(board)
+    return await Agent.joined(board)
 
 
 async def work(agent, areas, heat_of, claims, batch=8):

@@ -159,11 +159,11 @@ async def test_work_that_becomes_slow_is_not_taken_for_a_queue_for_long(board):
 @pytest.mark.parametrize("answered", [0, 1])
 async def test_a_run_is_rate_limited_while_it_tries_a_server_that_last_refused(board, answered):
     await open_board(board, tiers={"t": TierRules()})
-    agent, ask = await Agent.seated(board), Reservation("w", "t", 10, 0)
+    agent, ask = await Agent.joined(board), Reservation("w", "t", 10, 0)
 
     async def reason():
-        (seat,) = await board.seats()
-        return seat.notice and seat.notice.reason
+        (registration,) = await board.registrations()
+        return registration.notice and registration.notice.reason
 
     await agent.ask(ask, ask)
     await agent.exchange(releases=[release(ask, 0)], reports=[ServerReport("t", refused=1)])
@@ -180,7 +180,7 @@ async def test_a_run_is_rate_limited_while_it_tries_a_server_that_last_refused(b
 async def test_a_run_stays_rate_limited_while_its_monitor_restarts(board, limit):
     stated = TierRules(calls=1) if limit == "stated" else TierRules()
     await open_board(board, tiers={"t": stated}, cap={"tokens": 1000})
-    agent, ask = await Agent.seated(board), Reservation("w", "t", 10, 0)
+    agent, ask = await Agent.joined(board), Reservation("w", "t", 10, 0)
     await agent.ask(ask, ask)
     await board.poll("0-0", Orders(freeze=True))
     await agent.exchange(reports=[ServerReport("t", refused=int(limit == "learnt"))])
@@ -189,5 +189,5 @@ async def test_a_run_stays_rate_limited_while_its_monitor_restarts(board, limit)
         await asyncio.sleep(0.1)
     if limit == "learnt":
         await agent.exchange(releases=[release(ask, 10)] * 2, asks=[ask])
-    (seat,) = await board.seats()
-    assert seat.notice.reason == "RateLimited"
+    (registration,) = await board.registrations()
+    assert registration.notice.reason == "RateLimited"

@@ -34,7 +34,7 @@ async def test_a_board_that_lost_its_data_counts_the_whole_allowance_as_spent(bo
 
 async def test_an_agent_notices_lost_writes_and_stops_the_board(board):
     await open_board(board, tasks=2)
-    agent = await Agent.seated(board)
+    agent = await Agent.joined(board)
     earlier = {key: await board.redis.dump(key) for key in await board.redis.keys()}
     await agent.claim(1)
     for key, value in earlier.items():
@@ -54,7 +54,7 @@ async def test_events_stay_until_they_are_committed(board):
 
 async def test_all_of_a_runs_keys_share_one_hash_tag(board):
     await open_board(board, tasks=2)
-    await (await Agent.seated(board)).claim(1)
+    await (await Agent.joined(board)).claim(1)
     assert {key.split(b"}")[0] for key in await board.redis.keys()} == {b"swarmrun:{test"}
 
 

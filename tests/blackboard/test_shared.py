@@ -116,7 +116,7 @@ async def test_a_user_is_confined_to_its_own_board(server, enrol):
             ):
                 with pytest.raises(NoPermissionError):
                     await attempt()
-        assert await (await Agent.seated(ours)).claim(1) == ["0"]
+        assert await (await Agent.joined(ours)).claim(1) == ["0"]
 
 
 async def test_a_password_rotates_under_a_client_and_dies_with_its_connections(server, admin, enrol):
@@ -129,7 +129,7 @@ async def test_a_password_rotates_under_a_client_and_dies_with_its_connections(s
                 await late.status()
         (folder / "password").write_text("second")
         await admin.client_kill_filter(user="brief", target_nodes="all")
-        assert await (await Agent.seated(board)).claim(1) == ["0"]
+        assert await (await Agent.joined(board)).claim(1) == ["0"]
 
         await access.remove(admin, "brief")
         with pytest.raises(UNAVAILABLE):
@@ -144,7 +144,7 @@ async def test_a_run_waits_while_its_slot_moves_and_loses_no_task(server, admin,
 
     async with Blackboard(server[0], "moving", await enrol("moving")) as board:
         await open_board(board, tasks=2)
-        agent = await Agent.seated(board)
+        agent = await Agent.joined(board)
         claimed = await agent.claim(2)
         slot, source = admin.keyslot(board.prefix), admin.get_node_from_key(board.prefix)
         target = next(node for node in admin.get_primaries() if node != source)

@@ -7,7 +7,7 @@ from tests.support.board_actors import Agent, open_board
 async def test_a_task_that_ends_wakes_the_queen_if_the_budget_held_the_others_back(board):
     rules = {"cap": {"tokens": 100}, "multi_call": {"w": MultiCall(Amount(100), 2)}}
     await open_board(board, 3, topology="hierarchical", crowned=True, **rules)
-    queen, worker = await Agent.seated(board, "queen"), await Agent.seated(board, "worker")
+    queen, worker = await Agent.joined(board, "queen"), await Agent.joined(board, "worker")
     await queen.exchange()
     await worker.claim(4)
     await queen.exchange()

@@ -38,7 +38,7 @@ def freeze_an_agent_past_its_lease(trial):
     agent = trial.dice.choice(trial.swarm.children("agent"))
     agent.suspend()
     trial.excuse_agents(1)
-    trial.wait_for(lambda: len(trial.seats()) < trial.scenario.agents)
+    trial.wait_for(lambda: len(trial.registrations()) < trial.scenario.agents)
     trial.let_calls_through()  # It wakes to answers for tasks that others are doing, or have done.
     agent.resume()
 

@@ -50,7 +50,7 @@ class Trial:
             with suppress(EndedEarly):
                 for fault in [each for each in self.scenario.faults if each not in self.struck]:
                     step = fault.__name__
-                    self.wait_for(lambda: len(self.seats()) == self.scenario.agents)
+                    self.wait_for(lambda: len(self.registrations()) == self.scenario.agents)
                     self.let_calls_through()
                     self._strike(fault)
             step, self.model.quota = "the end", math.inf
@@ -148,5 +148,5 @@ class Trial:
 
         return self.wait_for(lambda: asyncio.run(attempt()))[0]
 
-    def seats(self):
-        return self.on_board(Blackboard.seats)
+    def registrations(self):
+        return self.on_board(Blackboard.registrations)

@@ -37,7 +37,7 @@ from swarmrun.blackboard import Blackboard
 async def main():
     async with Blackboard.from_environment("live") as board:
         async def sessions():
-            return [seat.session for seat in await board.seats() if seat.name == sys.argv[1]]
+            return [each.session for each in await board.registrations() if each.name == sys.argv[1]]
         first = await sessions()
         print(end="watching")
         while await sessions() == first:
@@ -64,8 +64,8 @@ def await_full_swarm(namespace, agents):
         pods = namespace.pods("live", "agent")
         assert len(pods) <= agents
         # A pod's status lags, and until it has caught up the pod takes no commands.
-        seated = status["agents"] == sum(map(is_ready, pods)) == agents
-        return seated and status["tasks"]["inProgress"] == agents * CONCURRENCY
+        joined = status["agents"] == sum(map(is_ready, pods)) == agents
+        return joined and status["tasks"]["inProgress"] == agents * CONCURRENCY
 
     return namespace.await_status("live", lambda status: is_full(status) and "Ready" in holding(status))
 

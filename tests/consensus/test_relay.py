@@ -31,7 +31,7 @@ def turn(member, asking=False, mail=(), notes=(), **more):
 async def hosts(board):
     """A chair and another agent, with one member each of a panel whose patience is 20 ms."""
     await open_board(board, tasks=1)
-    chair, other = [await Host.seated(board, name) for name in "ab"]
+    chair, other = [await Host.joined(board, name) for name in "ab"]
     await other.relay()
     await chair.claim(1)
     await chair.relay(summons=[panels.StartPanel("0", "w", "task", members=2, timeout=10, retries=1)])

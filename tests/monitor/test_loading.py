@@ -38,7 +38,7 @@ async def test_time_to_live_does_not_run_while_a_worker_waits_for_another(board,
     ledger.admit("w:later", SpawnRequest("w", "later", {}))
     assert await loader.post_batch()
 
-    reply = await (await Agent.seated(board)).exchange(room=2, room_by_worker={"w": 2})
+    reply = await (await Agent.joined(board)).exchange(room=2, room_by_worker={"w": 2})
     assert [json.loads(task)["expiresAt"] for task in reply.batches[0].tasks] == [5100, 7100]
 
 

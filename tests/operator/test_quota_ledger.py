@@ -58,7 +58,7 @@ class Team:
         board = await self.stack.enter_async_context(Blackboard(self.url, uid))
         await board.redis.delete(board.prefix + "state")
         await open_board(board, meter="first")
-        self.agents[uid], self.in_flight[uid] = await Agent.seated(board), []
+        self.agents[uid], self.in_flight[uid] = await Agent.joined(board), []
 
     async def delete(self, uid):
         del self.agents[uid]

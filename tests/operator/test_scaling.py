@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from swarmrun.blackboard.messages import Seat
+from swarmrun.blackboard.messages import Registration
 from swarmrun.spec import Phase, Status
 from swarmrun.spec.status import Pool
 from tests.operator.world import WORKER, World, pod
@@ -81,9 +81,9 @@ def test_only_agents_whose_process_is_gone_are_evicted(running):
         pod("looping", BACKING_OFF, CRASHED),
     ]
     names = [*(each["metadata"]["name"] for each in pods), "deleted"]
-    seats = [Seat(name, joined_at=61_000 if name == "rejoined" else 59_000) for name in names]
-    dead = running.see(pods=pods, seats=seats).plan.dead_agents
-    assert [seat.name for seat in dead] == ["exited", "looping", "deleted"]
+    registrations = [Registration(name, joined_at=61_000 if name == "rejoined" else 59_000) for name in names]
+    dead = running.see(pods=pods, registrations=registrations).plan.dead_agents
+    assert [each.name for each in dead] == ["exited", "looping", "deleted"]
 
 
 def test_a_crash_loop_is_one_event_quotes_no_log_and_clears(running):

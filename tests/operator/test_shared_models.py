@@ -147,7 +147,7 @@ async def test_the_shares_in_force_never_pass_a_limit(seed):
 
 async def test_a_blackboard_waits_for_its_share_and_keeps_to_it(board):
     await open_board(board, tiers={"t": TierRules(shared=True)})
-    agent, call = await Agent.seated(board), Reservation("w", "t", 1, 0)
+    agent, call = await Agent.joined(board), Reservation("w", "t", 1, 0)
     assert await agent.ask(call) == [Verdict.WAIT]
     await board.share([], {"t": {"inFlight": 2}})
     assert await agent.ask(call, call, call) == [Verdict.GRANTED, Verdict.GRANTED, Verdict.WAIT]

@@ -45,7 +45,7 @@ class Agent:
         self.tokens = {}
 
     @classmethod
-    async def seated(cls, board, name="a"):
+    async def joined(cls, board, name="a"):
         agent = cls(board, name)
         assert await board.join(name, agent.session)
         return agent

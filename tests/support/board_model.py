@@ -11,7 +11,7 @@ WAITING = None
 
 
 @dataclass
-class SeatModel:
+class RegistrationModel:
     session: str
     sequence: int = 0
     reserved: int = 0
@@ -27,7 +27,7 @@ class BoardModel:
     max_abandons: int
     allowance: int = 0
     spent: int = 0
-    seats: dict = field(default_factory=dict)
+    registrations: dict = field(default_factory=dict)
     # Of the tasks on the board, by key.
     holders: dict = field(default_factory=dict)
     tokens: dict = field(default_factory=dict)
@@ -38,25 +38,25 @@ class BoardModel:
 
     @property
     def reserved(self):
-        return sum(seat.reserved for seat in self.seats.values())
+        return sum(each.reserved for each in self.registrations.values())
 
     def held_by(self, name):
         return [key for key, holder in self.holders.items() if holder == name]
 
-    def is_seated(self, name, session):
-        return name in self.seats and self.seats[name].session == session
+    def has_joined(self, name, session):
+        return name in self.registrations and self.registrations[name].session == session
 
     def join(self, name, session):
-        if not self.is_seated(name, session):
+        if not self.has_joined(name, session):
             self.evict(name, died=True)
-            if len(self.seats) < self.max_agents:
-                self.seats[name] = SeatModel(session)
-        return self.is_seated(name, session)
+            if len(self.registrations) < self.max_agents:
+                self.registrations[name] = RegistrationModel(session)
+        return self.has_joined(name, session)
 
     def evict(self, name, died):
-        if name not in self.seats:
+        if name not in self.registrations:
             return
-        self.spent += self.seats.pop(name).reserved
+        self.spent += self.registrations.pop(name).reserved
         for key in self.held_by(name):
             self._free(key)
             if died:
@@ -66,32 +66,32 @@ class BoardModel:
 
     def exchange(self, request):
         """The verdicts on its asks."""
-        seat = self.seats[request.agent]
-        seat.sequence = request.sequence
+        registration = self.registrations[request.agent]
+        registration.sequence = request.sequence
         for release in request.releases:
-            seat.reserved -= release.hold.tokens
+            registration.reserved -= release.hold.tokens
             self.spent += release.usage.tokens
         for key, token, status, body, *_ in map(astuple, request.settlements):
             if self.holders.get(key) == request.agent and self.tokens.get(key) == token:
-                seat.settled[status] += 1
+                registration.settled[status] += 1
                 self._free(key)
                 if status == "requeued":
                     self.histories[key] = body.encode()
                 else:
                     self._record(key, status, body)
-        return [self._reserve(seat, ask.tokens) for ask in request.asks]
+        return [self._reserve(registration, ask.tokens) for ask in request.asks]
 
     def assign(self, name, key):
         assert self.holders.get(key, "no longer on the board") is WAITING, f"task {key} was not free"
-        assert name in self.seats
+        assert name in self.registrations
         self.holders[key] = name
 
-    def _reserve(self, seat, tokens):
+    def _reserve(self, registration, tokens):
         if self.spent + tokens > self.cap:
             return Verdict.DENIED
         if self.spent + self.reserved + tokens > min(self.cap, self.allowance):
             return Verdict.WAIT
-        seat.reserved += tokens
+        registration.reserved += tokens
         return Verdict.GRANTED
 
     def _free(self, key):

@@ -6,7 +6,7 @@ from tests.support.board_actors import Agent, open_board
 
 
 async def slots_of(board, name, limit):
-    agent = await Agent.seated(board, name)
+    agent = await Agent.joined(board, name)
     return SwarmSlots("f", limit, partial(board.tool_tickets, name, agent.session))
 
 
@@ -33,13 +33,13 @@ async def test_the_limit_holds_across_agents_and_is_reached(board):
 
 async def test_turns_go_in_order_and_a_dead_agents_are_freed(board):
     await open_board(board)
-    agents = [await Agent.seated(board, name) for name in "abc"]
+    agents = [await Agent.joined(board, name) for name in "abc"]
     a, b, c = (partial(board.tool_tickets, each.name, each.session, "f", 1) for each in agents)
     assert [await a([1]), await b([1]), await c([1]), await a([1])] == [[1], [], [], [1]]
     assert [await a([2]), await c([1]), await b([1])] == [[], [], [1]]
     await board.evict(["b"], died=True)
     assert [await b([1]), await a([2]), await c([1])] == [[], [], [1]]
-    await Agent.seated(board, "c")
+    await Agent.joined(board, "c")
     assert await a([2]) == [2]
 
 

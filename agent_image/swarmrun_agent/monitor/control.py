@@ -90,23 +90,23 @@ class Operations:
 
     async def agents(self) -> list[dict[str, Any]]:
         session, records = self._session, []
-        for seat in await session.board.seats():
-            key, beat = await session.board.activity(seat.name)
+        for registration in await session.board.registrations():
+            key, beat = await session.board.activity(registration.name)
             silence = max(0, session.snapshot.clock - beat)
             position = session.index.position_of_key(key) if key else None
             entry = None if position is None else session.index.entry(position)
             records.append(
                 {
-                    "id": seat.name,
-                    "type": seat.pool or None,
+                    "id": registration.name,
+                    "type": registration.pool or None,
                     "status": "offline"
                     if silence > 2 * session.rules.heartbeat
                     else "busy"
                     if key
                     else "idle",
                     "currentTask": msgspec.json.decode(entry.json)["taskId"] if entry else key,
-                    "completedTasks": seat.completed,
-                    "failedTasks": seat.failed,
+                    "completedTasks": registration.completed,
+                    "failedTasks": registration.failed,
                     "lastHeartbeat": timestamp(1000 * time.time() - silence),
                 }
             )

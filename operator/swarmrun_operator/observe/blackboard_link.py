@@ -9,7 +9,7 @@ from redis.exceptions import RedisClusterException, RedisError
 
 from swarmrun.blackboard import Blackboard, access
 from swarmrun.blackboard.connection import CERTIFICATES
-from swarmrun.blackboard.messages import Seat
+from swarmrun.blackboard.messages import Registration
 from swarmrun.blackboard.meter import MeterOrder, MeterReading
 from swarmrun.blackboard.shares import Share, TierUse
 from swarmrun.common.text import clip
@@ -58,11 +58,13 @@ class BlackboardLink:
     async def status(self) -> Status | None:
         return await self._read(Blackboard.status)
 
-    async def seats(self) -> list[Seat]:
-        return await self._try(Blackboard.seats) or []
+    async def registrations(self) -> list[Registration]:
+        return await self._try(Blackboard.registrations) or []
 
-    async def evict(self, seat: Seat) -> None:
-        await self._try(lambda board: board.evict([seat.name], died=True, session=seat.session))
+    async def evict(self, registration: Registration) -> None:
+        await self._try(
+            lambda board: board.evict([registration.name], died=True, session=registration.session)
+        )
 
     async def meter(self, order: MeterOrder) -> MeterReading | None:
         return await self._read(lambda board: board.meter(order))

@@ -49,7 +49,7 @@ class RunObserver:
     async def refresh(self, stored: Status, stale: Set[str]) -> Observed:
         """Reads the blackboard, the pods, and the kinds of object that may have changed."""
         board, found = self._board, self._found
-        seats = await board.seats()
+        registrations = await board.registrations()
         kinds = {"Pod", *stale, *(OBSERVED_KINDS - found.keys())}
         found.update(zip(kinds, await asyncio.gather(*map(self._fetch, kinds)), strict=True))
         if kinds == OBSERVED_KINDS:
@@ -75,20 +75,20 @@ class RunObserver:
             output_claim=claim,
             refusal=await self._why_no_redis(children),
         )
-        return replace(await self.refresh_blackboard(observed), seats=seats)
+        return replace(await self.refresh_blackboard(observed), registrations=registrations)
 
     async def refresh_blackboard(self, earlier: Observed) -> Observed:
         """Reads only the blackboard, which is enough when nothing has changed in Kubernetes."""
         reported = await self._board.status()
         # Only the Python client dismisses agents, and the status has pools wherever it is in use.
-        seats = await self._board.seats() if reported and reported.pools else []
+        registrations = await self._board.registrations() if reported and reported.pools else []
         return replace(
             earlier,
             now=time.time(),
             reported=reported,
             redis_error=self._board.error,
-            seats=(),
-            dismissed=[seat.name for seat in seats if seat.dismissed],
+            registrations=(),
+            dismissed=[each.name for each in registrations if each.dismissed],
         )
 
     async def look_up(self, earlier: Observed, references: Iterable[ObjectKey]) -> Observed:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from swarmrun.blackboard.messages import Seat
+from swarmrun.blackboard.messages import Registration
 from swarmrun.common.text import clip
 from swarmrun.common.times import epoch_seconds, seconds, timestamp
 from swarmrun.launch.cluster.conventions import AGENT, MONITOR, REDIS, KubeObject, component_of
@@ -54,7 +54,7 @@ class Plan:
     """The user's objects to look up. A workload is left out until all that it names prove usable."""
     credentials: Credentials | None = None
     """The credentials that Redis must accept."""
-    dead_agents: list[Seat] = field(default_factory=list)
+    dead_agents: list[Registration] = field(default_factory=list)
     """The agents to evict from the blackboard."""
     delete_first: list[str] = field(default_factory=list)
     """The pods that Kubernetes should delete first when it scales down."""

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from swarmrun.blackboard.messages import Seat
+from swarmrun.blackboard.messages import Registration
 from swarmrun.common.times import epoch_seconds
 from swarmrun.launch.cluster.conventions import AGENT, POOL_LABEL, KubeObject
 from swarmrun.launch.cluster.pod_state import died_at, is_terminating
@@ -58,11 +58,12 @@ def _pool(found: KubeObject) -> str:
     return str(found["metadata"]["labels"].get(POOL_LABEL, ""))
 
 
-def dead_agents(observed: Observed) -> list[Seat]:
+def dead_agents(observed: Observed) -> list[Registration]:
     """A pod's status lags, so it may still report a death after the restarted agent has registered."""
     deaths = {pod["metadata"]["name"]: died_at(pod) for pod in observed.pods}
     return [
-        seat
-        for seat in observed.seats
-        if (death := deaths.get(seat.name, math.inf)) is not None and seat.joined_at / 1000 <= death
+        registration
+        for registration in observed.registrations
+        if (death := deaths.get(registration.name, math.inf)) is not None
+        and registration.joined_at / 1000 <= death
     ]

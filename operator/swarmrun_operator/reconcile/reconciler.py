@@ -160,8 +160,8 @@ class Reconciler:
         while True:
             with metrics.RECONCILE_SECONDS.time():
                 observed, decided = await self._plan(run, observed, observer)
-                for seat in decided.dead_agents:
-                    await board.evict(seat)
+                for registration in decided.dead_agents:
+                    await board.evict(registration)
                 await self._share(run, decided, observed, board)
                 if durable_state(decided.status) != durable_state(observed.stored):
                     await self._store(run, observed.stored, decided.status)

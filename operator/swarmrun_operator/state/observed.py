@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from swarmrun.blackboard.messages import Seat
+from swarmrun.blackboard.messages import Registration
 from swarmrun.launch.cluster.conventions import (
     KubeObject,
     component_of,
@@ -46,7 +46,7 @@ class Observed:
     reported: Status | None = None
     """What the monitor last published. None if there is nothing, or Redis did not answer."""
     redis_error: str | None = None
-    seats: Sequence[Seat] = ()
+    registrations: Sequence[Registration] = ()
     """Agents that were registered before the pods were listed, so that a missing pod is a dead agent."""
     dismissed: Sequence[str] = ()
     """Agents that the Python client has told to leave."""

@@ -192,7 +192,7 @@ class _Launcher:
         while not self._stopping.is_set():
             self._ensure_running("redis", self._start_redis, self._redis_log)
             with suppress(*UNAVAILABLE):
-                await self._board.evict([seat.name for seat in await self._board.seats()], died=False)
+                await self._board.evict([each.name for each in await self._board.registrations()], died=False)
                 await self._board.publish_status(Status())
                 with suppress(Evicted):  # The blackboard is empty.
                     self._found_board = bool(await self._board.run_ids())
@@ -270,7 +270,7 @@ class _Launcher:
         wanted, dismissed = wanted_pools(self._config.spec, status, present), []
         if Counter(self._pools[name] for name in self._agents) - Counter(wanted):
             with suppress(*UNAVAILABLE):
-                dismissed = [seat.name for seat in await self._board.seats() if seat.dismissed]
+                dismissed = [each.name for each in await self._board.registrations() if each.dismissed]
         staying = dict.fromkeys(wanted, 0)
         # An agent that the client has dismissed is leaving anyway, so it is the first to be stopped.
         for name, agent in sorted(self._agents.items(), key=lambda each: each[0] in dismissed):

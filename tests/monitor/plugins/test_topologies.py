@@ -146,7 +146,7 @@ def test_the_ceiling_is_shared_among_pools(strategy, ceiling, wanted):
 
 
 @pytest.mark.parametrize(("backlog", "wanted"), [(0, {"a": 2}), (1, {"a": 1, "b": 1})])
-def test_agents_that_the_client_keeps_lend_a_seat_to_a_worker_that_has_none(backlog, wanted):
+def test_agents_that_the_client_keeps_lend_one_to_a_worker_that_has_none(backlog, wanted):
     workers = [{"name": name, "handler": "a:b"} for name in "ab"]
     spec = Spec.model_validate(
         {"open": True, "workers": workers, "strategy": "specialized", "agents": {"max": 2}}

@@ -133,5 +133,5 @@ class Session:
         give_up_at = time.monotonic() + grace
         while self.snapshot.in_progress:
             if time.monotonic() > give_up_at:
-                await self.board.evict([agent.name for agent in await self.board.seats()], died=False)
+                await self.board.evict([agent.name for agent in await self.board.registrations()], died=False)
             await self.tick()

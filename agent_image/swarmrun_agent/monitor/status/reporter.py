@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from swarmrun.blackboard import Blackboard
-from swarmrun.blackboard.messages import Account, Cause, Rules, Seat, Snapshot, Usage
+from swarmrun.blackboard.messages import Account, Cause, Registration, Rules, Snapshot, Usage
 from swarmrun.common.money import NANODOLLARS
 from swarmrun.common.text import clip
 from swarmrun.common.times import timestamp
@@ -73,14 +73,14 @@ class Reporter:
         if not at_once and time.monotonic() - self._reported_at < REPORT_SECONDS:
             return
         self._reported_at = time.monotonic()
-        seats = await self._board.seats()
-        self.saw_agents |= bool(seats)
-        notice = next((seat.notice for seat in seats if seat.notice), None)
-        cause = notice or Cause("Working" if seats else "WaitingForAgents")
+        registrations = await self._board.registrations()
+        self.saw_agents |= bool(registrations)
+        notice = next((each.notice for each in registrations if each.notice), None)
+        cause = notice or Cause("Working" if registrations else "WaitingForAgents")
         cause = (self.batches and self.batches.wait()) or cause
         self.held_up = cause.reason != "Working"
         status = self.build(self.phase, cause, snapshot)
-        status.agents, status.pools = len(seats), self._pools(seats, snapshot)
+        status.agents, status.pools = len(registrations), self._pools(registrations, snapshot)
         limit = limit_on(self._config.spec, rules, status, snapshot, notice)
         status.progress = self._gauge.read(limit, snapshot, await self._board.abandons())
         self.save(status)
@@ -105,11 +105,11 @@ class Reporter:
             started_at=self._identity.started_at,
         )
 
-    def _pools(self, seats: list[Seat], snapshot: Snapshot) -> list[Pool]:
+    def _pools(self, registrations: list[Registration], snapshot: Snapshot) -> list[Pool]:
         spec = self._config.spec
         if spec.strategy == "balanced" and not snapshot.requested:
             return []
-        backlog, agents = self._ledger.backlog(), Counter(seat.pool for seat in seats)
+        backlog, agents = self._ledger.backlog(), Counter(each.pool for each in registrations)
         pools = (
             Pool(
                 worker=name,
