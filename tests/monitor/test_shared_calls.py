@@ -189,6 +189,29 @@ def test_the_halves_of_a_pack_do_not_pay_for_its_comparisons_again(swarm, model)
     assert set(Counter(call.user for call in model.calls if not rows_in(call)).values()) == {1}
 
 
+def test_a_row_too_large_for_the_budget_does_not_keep_other_packs_whole(swarm):
+    swarm.worker.update(rowsPerCall=16, compareAlone=0)
+    swarm.rows([*long_reviews(16), {"id": "huge", "text": "good " * 5000}])
+    swarm.spec["budget"] = {"tokens": 22_000}
+    assert swarm.run() == 3
+    assert swarm.results() == expected(long_reviews(16))
+
+
+def test_no_pack_is_halved_once_its_stage_has_been_grouped(swarm):
+    swarm.worker.update(rowsPerCall=16, compareAlone=0, maxOutputTokens=1000)
+    swarm.rows(
+        [row | {"text": row["text"] + " and so on" * 20, "shelf": row["id"][-1]} for row in reviews(60)]
+    )
+    (swarm.folder / "handlers.py").write_text("def count(task, ctx):\n    return 1\n")
+    count = {"name": "count", "from": "classify", "groupBy": "shelf", "handler": "handlers:count"}
+    swarm.spec["workers"].append(count)
+    swarm.spec["budget"] = {"tokens": 8000}
+    assert swarm.run() == 3
+    records = swarm.records().values()
+    grouped = sum(each["payload"]["group"]["count"] for each in records if each["taskType"] == "count")
+    assert 0 < grouped == sum(each["taskType"] == "classify" for each in records)
+
+
 def test_a_budget_too_small_for_one_row_leaves_the_other_packs_whole(swarm, model):
     swarm.worker.update(rowsPerCall=4, compareAlone=0)
     swarm.rows(rows := long_reviews(16))

@@ -1,5 +1,6 @@
 """Stands between the loader and the blackboard, so that the rest of the monitor sees only single rows."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 
@@ -82,15 +83,23 @@ class CallSharing:
     def halve_parked_pack(self) -> str | None:
         """Replaces the smallest pack that the budget refused with its halves, and returns its key.
 
-        Once a single row has been refused no pack is split, so the others stay whole for a larger budget.
+        Once a single row has been refused, only a pack with a far shorter row is worth splitting. The others
+        stay whole for a larger budget.
         """
-        key = min(sorted(self._parked_packs), key=lambda each: len(positions_in(each)), default=None)
-        if key is None or len(rows := rows_of(key, self._index)) < 2:
-            return None
-        self._parked_packs.remove(key)
-        self._packer.halve(rows)
-        self._needs_commit = True  # Otherwise a crash would bring the whole pack back beside its halves.
-        return key
+        shortest_refused = math.inf
+        for key in sorted(self._parked_packs, key=lambda each: (len(positions_in(each)), each)):
+            rows = rows_of(key, self._index)
+            if not rows or rows[0].worker in self._ledger.window.held_back:
+                continue
+            shortest = min(len(each.json) for each in rows)
+            if len(rows) == 1:
+                shortest_refused = min(shortest_refused, shortest)
+            elif 2 * shortest < shortest_refused:
+                self._parked_packs.remove(key)
+                self._packer.halve(rows)
+                self._needs_commit = True  # Otherwise a crash would bring the pack back beside its halves.
+                return key
+        return None
 
     def take_ready(self, *, all_read: bool) -> list[tuple[Entry, int]]:
         """The tasks to post, with their ranks: packs, and the rows that have to be asked alone."""
