@@ -80,7 +80,11 @@ def test_after_an_outage_only_the_latest_run_starts_unless_it_is_too_late():
 def test_a_change_of_the_clocks_neither_skips_nor_repeats_a_night(created):
     nightly = Nightly(schedule="30 2 * * *", timeZone="Europe/Paris", concurrencyPolicy="Allow")
     nightly.cron["metadata"]["creationTimestamp"], nightly.now = created, epoch_seconds(created)
-    assert sum(bool(nightly.step(900)) for _ in range(3 * 96)) == 3
+    started = 0
+    for _ in range(3 * 96):
+        started += bool(nightly.step(900))
+        assert epoch_seconds(nightly.plan.status.next_schedule_time) > nightly.now
+    assert started == 3
 
 
 def test_each_run_reuses_the_newest_that_has_answers_and_a_volume():

@@ -119,9 +119,10 @@ def _times(schedule: Schedule, now: float) -> tuple[float, float]:
         if len(expression.split()) != 5:
             raise CronSimError("it needs five fields")
         before, after = (datetime.fromtimestamp(int(now) + shift, zone) for shift in (1, 0))
-        return next(CronSim(expression, before, reverse=True)).timestamp(), next(
-            CronSim(expression, after)
-        ).timestamp()
+        latest = next(CronSim(expression, before, reverse=True)).timestamp()
+        # In the hour that the clocks repeat, the first time offered may have passed already.
+        coming = (each.timestamp() for each in CronSim(expression, after))
+        return latest, next(each for each in coming if each > now)
     except (CronSimError, StopIteration) as error:
         why = str(error).lower() or "that time never comes"
         raise ManifestError(
