@@ -59,7 +59,7 @@ class McpConnection:
                 problem = "the server went away during the call"
                 if session.has_sent_too_much:
                     problem = f"{REPLY_TOO_LARGE} and was stopped during the call"
-                may_have_run = not isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+                may_have_run = not _was_never_sent(error.__cause__)
                 session.retire()
             except Exception as error:  # The SDK raises several kinds for a reply that breaks the protocol.
                 raise ToolError(str(error) or type(error).__name__) from None
@@ -93,3 +93,8 @@ class McpConnection:
                     problem = f"cannot use the MCP server {self._entry.name!r}: {session.describe(error)}"
                     raise RunFailed("ToolUnavailable", clip(problem)) from None
             await asyncio.sleep(_RETRY_SECONDS)
+
+
+def _was_never_sent(cause: BaseException | None) -> bool:
+    """The SDK resumes a broken reply with a GET, whose failure to connect says nothing about the call."""
+    return isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout) and cause.request.method == "POST"

@@ -6,6 +6,7 @@ from typing import Any
 
 import jsonschema_rs
 import mcp
+import msgspec
 from mcp.types import EmbeddedResource, ResourceLink, TextContent, TextResourceContents
 
 from swarmrun.common.failures import RunFailed
@@ -42,7 +43,7 @@ class McpTool(Tool):
     async def _run(self, arguments: dict[str, Any], context: ToolContext) -> str:
         result = await self._server.call(self._own_name, arguments, context.idempotency_key)
         parts = [self._text_of(each, context) for each in result.content]
-        if result.structured_content is not None and not any(each.type == "text" for each in result.content):
+        if result.structured_content is not None and not _is_in_texts(result.structured_content, parts):
             parts.append(as_text(result.structured_content))
         if result.is_error:
             raise ToolError("\n".join(parts) or "the server gave no reason")
@@ -58,6 +59,21 @@ class McpTool(Tool):
             f"toolMedia: {self.name} returned content of type {part.type}, and only text is read"
         )
         return f"[content of type {part.type} is left out]"
+
+
+def _is_in_texts(structured: Any, texts: list[str]) -> bool:
+    """Most servers send a result both ways. Python's SDK wraps it in `result`, with a text for each item."""
+    is_wrapped = isinstance(structured, dict) and structured.keys() == {"result"}
+    value = structured["result"] if is_wrapped else structured
+    if any(_says(text, structured) or _says(text, value) for text in texts):
+        return True
+    return isinstance(value, list) and 0 < len(value) == len(texts) and all(map(_says, texts, value))
+
+
+def _says(text: str, value: Any) -> bool:
+    with suppress(msgspec.DecodeError, RecursionError):
+        return bool(text == value or msgspec.json.decode(text) == value)
+    return False
 
 
 async def tools_of(entry: ToolEntry, server: McpConnection, slot: Slot | None) -> list[Tool]:

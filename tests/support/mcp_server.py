@@ -8,6 +8,7 @@ import time
 
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, TextContent
 
 server = MCPServer("test", log_level="CRITICAL")
 statuses = []
@@ -29,6 +30,12 @@ def add(a: int, b: int = 1) -> int:
 @server.tool()
 def variables() -> dict:
     return dict(os.environ)
+
+
+@server.tool()
+def answer(texts: list[str], structured: dict) -> CallToolResult:
+    content = [TextContent(type="text", text=each) for each in texts]
+    return CallToolResult(content=content, structured_content=structured)
 
 
 @server.tool()

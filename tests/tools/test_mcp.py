@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from aiohttp import web
 from mcp import Client
 
 from swarmrun import ToolContext, ToolError
@@ -177,3 +178,48 @@ async def test_a_list_of_tools_must_end(monkeypatch):
     with pytest.raises(RunFailed, match="over 1,000 pages"):
         async with tools_of({"command": SERVER}):
             pass
+
+
+async def test_a_structured_result_reaches_the_model_once():
+    cases = [
+        (["Paid."], {"receipt": 42}, 'Paid.\n{"receipt":42}'),
+        ([], {"receipt": 42}, '{"receipt":42}'),
+        (["Paid.", '{ "receipt": 42 }'], {"receipt": 42}, 'Paid.\n{ "receipt": 42 }'),
+        (["42"], {"result": 42}, "42"),
+        (["42"], {"result": "42"}, "42"),
+        (["a", '{"b": 1}'], {"result": ["a", {"b": 1}]}, 'a\n{"b": 1}'),
+        (["Paid."], {"result": 42}, 'Paid.\n{"result":42}'),
+    ]
+    async with tools_of({"command": SERVER}) as tools:
+        for texts, structured, shown in cases:
+            assert await tools["s_answer"].call({"texts": texts, "structured": structured}, CALL) == shown
+
+
+async def test_a_call_whose_reply_cannot_be_resumed_is_not_sent_again(monkeypatch):
+    monkeypatch.setattr("mcp.Client", partial(Client, mode="legacy"))
+    about = {"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": {"name": "s", "version": "1"}}
+    results = {
+        "initialize": about,
+        "tools/list": {"tools": [{"name": "pay", "inputSchema": {"type": "object"}}]},
+    }
+
+    async def answer(request):
+        message = await request.json()
+        if message["method"] != "tools/call":
+            reply = {"jsonrpc": "2.0", "id": message.get("id"), "result": results.get(message["method"])}
+            return web.json_response(reply) if "id" in message else web.Response(status=202)
+        # The event's id makes the SDK ask for the rest of the stream, from a server that has gone by then.
+        await site.stop()
+        for connection in runner.server.connections:
+            connection.close()
+        return web.Response(text="id: 1\nretry: 10\ndata: \n\n", content_type="text/event-stream")
+
+    (app := web.Application()).router.add_post("/mcp", answer)
+    await (runner := web.AppRunner(app)).setup()
+    await (site := web.TCPSite(runner, "127.0.0.1", port := free_port())).start()
+    try:
+        async with tools_of({"url": f"http://127.0.0.1:{port}/mcp"}, timeout="5s") as tools:
+            with pytest.raises(ToolError, match="went away during the call, so its outcome is unknown"):
+                await tools["s_pay"].call({}, CALL)
+    finally:
+        await runner.cleanup()
