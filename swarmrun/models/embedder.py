@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from swarmrun.common.concurrency import gather_to_the_end
 from swarmrun.common.failures import TaskFailed
 from swarmrun.models.attempt import CallingAttempt, LoggingAttempt
 from swarmrun.models.client import ModelClient
@@ -16,6 +17,8 @@ Vector = list[float]
 MAX_TEXTS = 32
 # A request reserves a token for each byte, so this keeps it well within a budget and a rate limit.
 _MAX_CHARS = 64_000
+# In a batch, a call's vectors are one line of the results. This many, of 4,096 numbers each, fit in a line.
+_TEXTS_PER_CALL = 256
 _GATHERING_SECONDS = 0.005
 _OPTIONS = RequestOptions("", 1)
 
@@ -37,9 +40,17 @@ class Embedder:
         self._gathering: dict[int, list[_Member]] = {}
 
     async def embed(self, attempt: LoggingAttempt, texts: Sequence[str]) -> list[Vector]:
-        """Returns a vector for each text. They are logged as one call, whatever requests they went in."""
+        """Returns a vector for each text."""
         if not all(text.strip() for text in texts):
             raise TaskFailed("InvalidInput", "an empty text cannot be embedded")
+        if len(texts) <= _TEXTS_PER_CALL:
+            return await self._embed_part(attempt, texts)
+        parts = (texts[start : start + _TEXTS_PER_CALL] for start in range(0, len(texts), _TEXTS_PER_CALL))
+        ended = await gather_to_the_end(self._embed_part(attempt, part) for part in parts)
+        return [vector for vectors in ended for vector in vectors]
+
+    async def _embed_part(self, attempt: LoggingAttempt, texts: Sequence[str]) -> list[Vector]:
+        """The texts are logged as one call, whatever requests they went in."""
         messages = [*map(ChatMessage.user, texts)]
         return (await self._client.once(attempt, _OPTIONS, messages, self._send)).vectors or []
 

@@ -1,10 +1,10 @@
 """Runs the tool calls of a turn, each at most once, and makes their results ready for the model."""
 
-import asyncio
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from swarmrun.common.concurrency import gather_to_the_end
 from swarmrun.common.text import clip, suggest
 from swarmrun.outputs.calls import ToolOutcome
 from swarmrun.prompts.messages import ToolCall, ToolResult
@@ -29,11 +29,7 @@ class ToolCaller:
         if len(calls) == 1:
             return (await self._result(calls[0]),)
         # A call that may not start must not cut off one that has, whose outcome would then be unknown.
-        ended = await asyncio.gather(*map(self._result, calls), return_exceptions=True)
-        for error in ended:
-            if isinstance(error, BaseException):
-                raise error
-        return tuple(each for each in ended if isinstance(each, ToolResult))
+        return tuple(await gather_to_the_end(map(self._result, calls)))
 
     async def _result(self, call: ToolCall) -> ToolResult:
         tool, arguments, name = self._tools.get(call.name), call.decoded(), clip(call.name, 64)

@@ -138,6 +138,21 @@ def test_embeddings_and_the_stages_of_a_pipeline_go_in_batches(swarm, model):
     assert_billed_as_reported(swarm, model)
 
 
+@pytest.mark.parametrize("wait", ["await", ""])
+def test_a_long_list_of_texts_goes_in_one_batch_as_calls_whose_results_fit_a_line(swarm, model, wait):
+    swarm.tier["provider"] = "openai-embeddings"
+    swarm.rows(reviews(1))
+    swarm.handler(f"""
+        {wait and "async "}def work(task, ctx):
+            return [each[0] for each in {wait} ctx.embed(["x" * n for n in range(1, 601)])]
+    """)
+    assert swarm.run() == 0, swarm.printed
+    (batch,) = model.batches
+    assert sorted(len(each["input"]) for each in batch.requests.values()) == [88, 256, 256]
+    assert swarm.results() == {"r0": [*range(1, 601)]}
+    assert_billed_as_reported(swarm, model)
+
+
 def test_batches_shrink_to_the_providers_queue(swarm, model):
     swarm.tier["provider"], model.queue_limit = "anthropic", 3000
     swarm.rows(reviews(40))

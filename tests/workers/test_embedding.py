@@ -71,14 +71,14 @@ def test_a_handler_embeds_a_text_or_a_list_beside_asking(swarm, server, kind, wa
     swarm.spec["models"].append(swarm.tier | {"name": "chat", "provider": "openai"})
     swarm.handler(f"""
         {kind} work(task, ctx):
-            many = [task.id * n for n in range(1, 41)]
+            many = [task.id * n for n in range(1, 301)]
             one = {wait} ctx.embed(task.id)
             return [one, {wait} ctx.embed(many), {wait} ctx.embed([]), {wait} ctx.ask(1)]
     """)
     swarm.rows(["a", "b"])
     assert swarm.run() == 0
     for row, result in swarm.results().items():
-        assert result == [vector(row), [vector(row * n) for n in range(1, 41)], [], "an answer"]
+        assert result == [vector(row), [vector(row * n) for n in range(1, 301)], [], "an answer"]
     assert sum(each["usage"]["tokens"] for each in swarm.records().values()) == server.tokens
 
 
