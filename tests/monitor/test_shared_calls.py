@@ -254,3 +254,14 @@ def test_duplicates_share_the_votes_of_consensus(swarm, model):
     assert swarm.results() == expected(rows)
     assert len(model.calls) <= 6
     assert swarmrun("audit", swarm.output).exit_code == 0
+
+
+def test_an_update_pays_for_no_row_of_a_halved_pack_again(swarm, model):
+    swarm.worker.update(rowsPerCall=16, compareAlone=0)
+    swarm.rows(long_reviews(16))
+    swarm.spec["budget"] = {"tokens": 18_000}
+    assert swarm.run() == 0 and len(model.calls) > 1
+    swarm.rows(rows := long_reviews(18)[::-1])
+    assert swarm.run("--update") == 0, swarm.printed
+    assert swarm.results() == expected(rows)
+    assert set(asked(model).values()) == {1}
