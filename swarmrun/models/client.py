@@ -65,6 +65,10 @@ class ModelClient:
         """Why this model's calls are paused, unless a fallback is taking them."""
         return self._breaker.tripped_by if all(client._breaker.tripped_by for client in self.chain) else None
 
+    def defers(self, attempt: LoggingAttempt) -> bool:
+        """Whether the attempt's calls go in a batch."""
+        return bool(self._batch_requests) and attempt.may_defer
+
     async def complete(
         self, attempt: LoggingAttempt, options: RequestOptions, messages: list[ChatMessage]
     ) -> Completion:

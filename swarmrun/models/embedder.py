@@ -43,10 +43,14 @@ class Embedder:
         """Returns a vector for each text."""
         if not all(text.strip() for text in texts):
             raise TaskFailed("InvalidInput", "an empty text cannot be embedded")
-        if len(texts) <= _TEXTS_PER_CALL:
+        # Under a token limit the list stays whole, since its parts would take each other's tokens.
+        if len(texts) <= _TEXTS_PER_CALL or attempt.tokens_left is not None:
             return await self._embed_part(attempt, texts)
         parts = (texts[start : start + _TEXTS_PER_CALL] for start in range(0, len(texts), _TEXTS_PER_CALL))
-        ended = await gather_to_the_end(self._embed_part(attempt, part) for part in parts)
+        if self._client.defers(attempt):  # Side by side, the parts go in the same batch.
+            ended = await gather_to_the_end(self._embed_part(attempt, part) for part in parts)
+        else:  # One after the other, those that were paid for are in the log if a later one fails.
+            ended = [await self._embed_part(attempt, part) for part in parts]
         return [vector for vectors in ended for vector in vectors]
 
     async def _embed_part(self, attempt: LoggingAttempt, texts: Sequence[str]) -> list[Vector]:

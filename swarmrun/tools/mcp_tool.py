@@ -62,9 +62,9 @@ class McpTool(Tool):
 
 
 def _is_in_texts(structured: Any, texts: list[str]) -> bool:
-    """Most servers send a result both ways. Python's SDK wraps it in `result`, with a text for each item."""
-    is_wrapped = isinstance(structured, dict) and structured.keys() == {"result"}
-    value = structured["result"] if is_wrapped else structured
+    """Most servers send a result both ways. Many wrap it in one key, or have a text for each item."""
+    is_wrapped = isinstance(structured, dict) and len(structured) == 1
+    (value,) = structured.values() if is_wrapped else [structured]
     if any(_says(text, structured) or _says(text, value) for text in texts):
         return True
     return isinstance(value, list) and 0 < len(value) == len(texts) and all(map(_says, texts, value))

@@ -153,6 +153,15 @@ def test_a_long_list_of_texts_goes_in_one_batch_as_calls_whose_results_fit_a_lin
     assert_billed_as_reported(swarm, model)
 
 
+def test_a_long_list_of_texts_under_a_token_limit_is_paid_for_once(swarm, model):
+    swarm.tier["provider"] = "openai-embeddings"
+    swarm.rows(reviews(1))
+    source = "async def work(task, ctx): return len(await ctx.embed([f'{n:040}' for n in range(1024)]))"
+    swarm.handler(source, maxTokensPerExecution=14_000)
+    assert swarm.run() == 0, swarm.printed
+    assert (len(model.answered), model.answered.total()) == (1024, 1024)
+
+
 def test_batches_shrink_to_the_providers_queue(swarm, model):
     swarm.tier["provider"], model.queue_limit = "anthropic", 3000
     swarm.rows(reviews(40))

@@ -186,7 +186,7 @@ async def test_a_structured_result_reaches_the_model_once():
         ([], {"receipt": 42}, '{"receipt":42}'),
         (["Paid.", '{ "receipt": 42 }'], {"receipt": 42}, 'Paid.\n{ "receipt": 42 }'),
         (["42"], {"result": 42}, "42"),
-        (["42"], {"result": "42"}, "42"),
+        (["42"], {"content": "42"}, "42"),
         (["a", '{"b": 1}'], {"result": ["a", {"b": 1}]}, 'a\n{"b": 1}'),
         (["Paid."], {"result": 42}, 'Paid.\n{"result":42}'),
     ]

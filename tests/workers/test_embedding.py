@@ -91,3 +91,24 @@ def test_a_fix_in_a_handler_embeds_nothing_again(swarm, server):
     swarm.handler(source % 2)
     assert swarm.run("--update") == 0
     assert (swarm.results(), server.tokens) == ({"a": [vector("a")], "b": [vector("b")]}, billed)
+
+
+LONG_LIST = "async def work(task, ctx): return len(await ctx.embed([f'{n:040}' for n in range(2048)]))"
+
+
+def test_a_long_list_that_fits_its_token_limit_is_embedded(swarm, server):
+    swarm.rows(["a"])
+    swarm.handler(LONG_LIST, maxTokensPerExecution=85_000)
+    assert swarm.run() == 0, swarm.printed
+    assert swarm.results() == {"a": 2048}
+
+
+def test_the_finished_parts_of_a_long_list_outlast_the_budget(swarm, server):
+    swarm.rows(["a"])
+    swarm.handler(LONG_LIST)
+    swarm.spec["budget"] = {"tokens": 50_000}
+    swarm.run()
+    assert swarm.summary["reason"] == "BudgetExhausted" and server.tokens > 40_000
+    swarm.spec["budget"] = {"tokens": 10**6}
+    assert swarm.run() == 0
+    assert 2048 * 40 <= server.tokens < (2048 + 256) * 40
