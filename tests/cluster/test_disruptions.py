@@ -38,6 +38,11 @@ def await_held_calls(namespace, run):
     eventually(lambda: namespace.tell_model(count=f"{run} row")["held"] == ROWS)
 
 
+def finish_unpriced_run(namespace, model):
+    namespace.apply(job("unpriced", model, models=[model], budget={"tokens": 10**6}))
+    return namespace.finish("unpriced")
+
+
 def evict(namespace, pod):
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
     namespace.api.request("POST", namespace.path("pods", pod) + "/eviction", eviction)
@@ -61,13 +66,14 @@ def test_an_agent_that_is_evicted_with_its_redis_pays_for_nothing_twice(namespac
 
 
 @pytest.mark.slow
-def test_results_are_read_under_a_quota_that_demands_limits(namespace):
-    namespace.await_only_output("held-drain")
+def test_results_are_read_under_a_quota_that_demands_limits(namespace, model):
+    finish_unpriced_run(namespace, model)
+    namespace.await_only_output("unpriced")
     quota = {"hard": {"limits.cpu": "4", "limits.memory": "4Gi"}}
     namespace.apply(core_object("ResourceQuota", "limits", spec=quota))
     try:
         eventually(lambda: namespace.find("resourcequotas")[0]["status"])  # Until then it does not hold.
-        assert len(namespace.results("held-drain")) == ROWS
+        assert len(namespace.results("unpriced")) == ROWS
     finally:
         namespace.delete("resourcequotas", "limits")
 
@@ -124,12 +130,12 @@ def test_a_namespace_is_emptied_quickly_while_calls_are_in_flight(namespace, mod
 @pytest.mark.slow
 def test_a_cap_in_dollars_stalls_no_finished_run_and_lifting_it_continues_a_stopped_one(namespace, model):
     cluster = namespace.cluster
-    finished = namespace.finish("held-drain")
+    finished = finish_unpriced_run(namespace, model)
     try:
         installation.upgrade(cluster, limits={"maxUSD": 0.0006})
         namespace.apply(job("capped", model, agents={"max": 1, "concurrency": 1}))
         assert namespace.finish("capped")["reason"] == "BudgetExhausted"
-        assert holding(namespace.status("held-drain")) == holding(finished)
+        assert holding(namespace.status("unpriced")) == holding(finished)
     finally:
         installation.upgrade(cluster)
     namespace.await_status("capped", lambda status: status["phase"] == "Succeeded")
