@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 async def gather_to_the_end(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Raises the first error only after all have ended, so that nothing which was paid for is cut off."""
+    """Raises the first error only after all have ended, so that none is cut off or left running."""
     results = []
     for each in await asyncio.gather(*work, return_exceptions=True):
         if isinstance(each, BaseException):

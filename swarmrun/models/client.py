@@ -84,7 +84,7 @@ class ModelClient:
         attempt.requests += 1
         if attempt.may_replay and (logged := await attempt.logged_reply(request)):
             return logged
-        if self._batch_requests and attempt.may_defer:
+        if self._batch_requests and self.defers(attempt):
             await self._batch_requests.defer(attempt, request)
         reply = await send(attempt, options, messages)
         if reply.problem != "Interrupted":

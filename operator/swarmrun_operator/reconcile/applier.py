@@ -1,8 +1,6 @@
 """Brings a run's objects in line with a plan, and writes nothing when they already are."""
 
-import asyncio
-from collections.abc import Awaitable, Iterable
-
+from swarmrun.common.concurrency import gather_to_the_end
 from swarmrun.launch.cluster.conventions import KubeObject
 from swarmrun.launch.cluster.pod_state import is_terminating
 from swarmrun_operator.kube.api import Api
@@ -20,18 +18,18 @@ class Applier:
         self._applied: dict[ObjectKey, tuple[KubeObject, object]] = {}
 
     async def apply_plan(self, plan: Plan, observed: Observed) -> bool:
-        """Returns whether anything was written."""
+        """Returns whether anything was written. No write outlives a failure, so none overtakes a retry."""
         existing = {object_key(each): each for each in (*observed.children, observed.output_claim) if each}
         outdated = [each for each in plan.objects if self._is_outdated(each, existing.get(object_key(each)))]
         for pod in observed.pods:
             if pod["metadata"]["name"] in plan.delete_first:
                 await self._api.annotate(pod, {DELETION_COST: "-1"})
         # A refusal must not keep pods alive, nor leave live ones without their old configuration.
-        await _all(self._delete(each) for each in plan.obsolete if each["kind"] != "ConfigMap")
+        await gather_to_the_end(self._delete(each) for each in plan.obsolete if each["kind"] != "ConfigMap")
         # A pod that finds something missing waits out a back-off, so workloads come second.
-        await _all(self._apply(each) for each in outdated if each["kind"] not in WORKLOAD_KINDS)
-        await _all(self._apply(each) for each in outdated if each["kind"] in WORKLOAD_KINDS)
-        await _all(self._delete(each) for each in plan.obsolete if each["kind"] == "ConfigMap")
+        await gather_to_the_end(self._apply(each) for each in outdated if each["kind"] not in WORKLOAD_KINDS)
+        await gather_to_the_end(self._apply(each) for each in outdated if each["kind"] in WORKLOAD_KINDS)
+        await gather_to_the_end(self._delete(each) for each in plan.obsolete if each["kind"] == "ConfigMap")
         return bool(outdated or plan.obsolete or plan.delete_first)
 
     async def _apply(self, wanted: KubeObject) -> None:
@@ -48,13 +46,6 @@ class Applier:
             wanted,
             _revision(found),
         )
-
-
-async def _all(writes: Iterable[Awaitable[None]]) -> None:
-    """Runs the writes concurrently, and raises only after all end, so that none overtakes a retry."""
-    for error in await asyncio.gather(*writes, return_exceptions=True):
-        if error:
-            raise error
 
 
 def _revision(found: KubeObject) -> object:
